@@ -1,0 +1,117 @@
+//! Task, context and authority passing from a sender to a receiver.
+
+use serde::{Deserialize, Serialize};
+use tracebaton_model::{SpanId, Text, Timestamp, TraceId, hex_id};
+use utoipa::ToSchema;
+
+hex_id!(
+    /// Derived from the handoff's anchor record, so it outlasts merges and revisions.
+    HandoffId, 8, "handoff id"
+);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Handoff {
+    pub id: HandoffId,
+    #[schema(value_type = String)]
+    pub sender: Text,
+    /// Null when the telemetry does not settle who received it.
+    #[schema(value_type = Option<String>)]
+    pub receiver: Option<Text>,
+    pub shape: Shape,
+    pub origin: HandoffOrigin,
+    /// Hops from the origin agent.
+    pub depth: u32,
+    /// The anchor record's trace.
+    pub trace_id: Option<TraceId>,
+    pub span_id: Option<SpanId>,
+    #[schema(value_type = Option<String>)]
+    pub task_id: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub context_id: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub principal: Option<Text>,
+    /// The agents that acted for the principal up to and including the sender, oldest first.
+    #[schema(value_type = Vec<String>)]
+    pub actors: Vec<Text>,
+    #[schema(value_type = Option<Vec<String>>)]
+    pub scope: Option<Vec<Text>>,
+    #[schema(value_type = Option<Vec<String>>)]
+    pub tools: Option<Vec<Text>>,
+    #[schema(value_type = Option<Vec<String>>)]
+    pub data: Option<Vec<Text>>,
+    /// The ids of the decision steps taken at this hop.
+    #[schema(value_type = Vec<String>)]
+    pub decisions: Vec<Text>,
+    pub sent_at: Option<Timestamp>,
+    pub received_at: Option<Timestamp>,
+    pub state: TaskState,
+    pub retries: u32,
+    pub payload: Payload,
+    /// The answer coming back, where the sender waited for one.
+    pub result: Option<Payload>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    Delegation,
+    Switch,
+    Remote,
+    Queue,
+    Tool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HandoffOrigin {
+    /// Telemetry states it.
+    Recorded,
+    /// Deduced from structure.
+    Inferred,
+}
+
+/// A2A's task states.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskState {
+    Submitted,
+    Working,
+    InputRequired,
+    AuthRequired,
+    Completed,
+    Failed,
+    Canceled,
+    Rejected,
+    Unknown,
+}
+
+/// What moved on one leg of a handoff, by its hashes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Payload {
+    #[schema(value_type = Option<String>)]
+    pub produced_sha256: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub sent_sha256: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub received_sha256: Option<Text>,
+    #[serde(rename = "ref")]
+    #[schema(value_type = Option<String>)]
+    pub reference: Option<Text>,
+    /// Is what was received what was sent?
+    pub transit: Verdict,
+    /// Is what was sent something that the sender produced?
+    pub source: Verdict,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Match,
+    Mismatch,
+    /// A declared summary of what was produced. Only for `source`.
+    Derived,
+    #[default]
+    Unverified,
+}
+
+tracebaton_model::named_variants!(Shape, HandoffOrigin, TaskState, Verdict);

@@ -1,0 +1,115 @@
+//! Which parts of a record are content: the bulky, sensitive parts that are stored, guarded and
+//! expired apart from the rest.
+
+use std::sync::Arc;
+
+use crate::{Attributes, Record, Value, Withheld};
+
+/// The event name of a log record whose body is content uploaded for one span.
+pub const CONTENT_EVENT: &str = "tracebaton.content";
+
+/// Text longer than this is content under any key: labels and ids are shorter.
+const LONGEST_LABEL: usize = 256;
+
+/// Whether an attribute holds content. Log bodies and status messages always do.
+pub fn is_content(key: &str, value: &Value) -> bool {
+    match value {
+        Value::Empty => false,
+        Value::Withheld(_) => true,
+        _ => names_content(key) || is_bulky(value),
+    }
+}
+
+fn is_bulky(value: &Value) -> bool {
+    match value {
+        Value::Text(text) => text.len() > LONGEST_LABEL,
+        Value::Bytes(bytes) => bytes.len() > LONGEST_LABEL,
+        Value::Array(items) => items.iter().any(is_bulky),
+        // Only prompts and payloads are sent as structures.
+        Value::Map(entries) => !entries.is_empty(),
+        _ => false,
+    }
+}
+
+fn names_content(key: &str) -> bool {
+    let (namespace, rest) = key.split_once('.').unwrap_or((key, ""));
+    let under = |names: &[&str]| {
+        names.iter().any(|name| {
+            rest.strip_prefix(name).is_some_and(|tail| tail.is_empty() || tail.starts_with('.'))
+        })
+    };
+    match namespace {
+        "gen_ai" => under(&[
+            "input.messages",
+            "output.messages",
+            "system_instructions",
+            "prompt",
+            "completion",
+            "tool.call.arguments",
+            "tool.call.result",
+            "tool.definitions",
+            "memory.query.text",
+            "memory.records",
+            "retrieval",
+            "evaluation.explanation",
+        ]),
+        "handoff" => rest == "payload",
+        "decision" => under(&["reasoning", "input", "options"]),
+        "exception" => under(&["message", "stacktrace"]),
+        "input" | "output" => rest != "mime_type",
+        "llm" => under(&["input_messages", "output_messages", "prompts", "prompt_template"]),
+        "retrieval" | "reranker" | "embedding" => !rest.ends_with("model_name"),
+        "ai" => under(&["prompt", "response.text", "response.toolCalls", "response.reasoning"]),
+        "content" | "message" | "reasoning" | "prompt" | "response" => rest.is_empty(),
+        _ => false,
+    }
+}
+
+impl Record {
+    /// Calls `visit` on each content value, always in the same order.
+    pub fn for_each_content(&self, mut visit: impl FnMut(&Value)) {
+        let (text, attributes): (_, Vec<&Attributes>) = match self {
+            Self::Span(span) => {
+                let events = span.events.iter().map(|event| &event.attributes);
+                let links = span.links.iter().map(|link| &link.attributes);
+                (&span.status.message, events.chain(links).collect())
+            }
+            Self::Log(log) => (&log.body, Vec::new()),
+        };
+        let entries = [self.attributes()].into_iter().chain(attributes).flat_map(|it| it.iter());
+        entries.filter(|(key, value)| is_content(key, value)).for_each(|(_, value)| visit(value));
+        if !text.is_empty() {
+            visit(text);
+        }
+    }
+
+    /// Like [`Record::for_each_content`], and in the same order. Copies a record that is shared.
+    pub fn for_each_content_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        let (text, own, attributes): (_, _, Vec<&mut Attributes>) = match self {
+            Self::Span(span) => {
+                let span = Arc::make_mut(span);
+                let events = span.events.iter_mut().map(|event| &mut event.attributes);
+                let links = span.links.iter_mut().map(|link| &mut link.attributes);
+                (&mut span.status.message, &mut span.attributes, events.chain(links).collect())
+            }
+            Self::Log(log) => {
+                let log = Arc::make_mut(log);
+                (&mut log.body, &mut log.attributes, Vec::new())
+            }
+        };
+        let entries = [own].into_iter().chain(attributes).flat_map(|it| it.0.iter_mut());
+        entries.filter(|(key, value)| is_content(key, value)).for_each(|(_, value)| visit(value));
+        if !text.is_empty() {
+            visit(text);
+        }
+    }
+
+    /// Removes all content that is still present, leaving the reason in its place.
+    pub fn withhold_content(&mut self, why: Withheld) {
+        self.for_each_content_mut(|value| {
+            if !matches!(value, Value::Withheld(_)) {
+                *value = Value::Withheld(why);
+            }
+        });
+    }
+}

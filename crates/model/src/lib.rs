@@ -1,0 +1,25 @@
+//! Records, their ids, and the encodings they arrive and leave in.
+//!
+//! Every decoder yields the same [`Record`]s, so nothing downstream knows how one arrived. A bad
+//! record is set aside with its place and cause and never costs its neighbours.
+
+mod batch;
+mod content;
+mod id;
+mod name;
+pub mod otlp;
+mod record;
+mod time;
+mod value;
+
+pub use batch::{Batch, DecodeError};
+pub use content::{CONTENT_EVENT, is_content};
+pub use id::{InvalidId, SpanId, TraceId};
+pub use record::{
+    Emitter, Event, Link, Log, Origin, Receipt, Record, Signal, Span, SpanKind, Status, StatusCode,
+};
+pub use time::Timestamp;
+pub use value::{Attributes, MAX_NESTING, Text, Value, Withheld};
+
+#[doc(hidden)]
+pub use {const_hex, name::variant_named};
