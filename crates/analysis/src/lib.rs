@@ -12,6 +12,7 @@ mod finding;
 mod handoff;
 pub mod join;
 pub mod rules;
+pub mod settings;
 mod workflow;
 
 use tracebaton_model::Record;
