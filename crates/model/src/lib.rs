@@ -6,6 +6,7 @@
 mod batch;
 mod content;
 mod id;
+pub mod masked;
 mod name;
 pub mod otlp;
 mod record;
