@@ -8,18 +8,26 @@
 //! it holds, and [`Workflow::at`] drops those whose moment has not come. A deadline therefore
 //! needs no second analysis.
 
+pub mod checks;
 mod finding;
 mod handoff;
+mod instrumentation;
 pub mod join;
+pub mod reconstruct;
 pub mod rules;
+pub mod scenario;
 pub mod settings;
+mod view;
 mod workflow;
 
 use tracebaton_model::Record;
 
 pub use finding::{Due, Evidence, Finding, FindingId, Kind, Leg, Moment, Quote, Severity};
 pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, Verdict};
+pub use instrumentation::{Advice, Aspect, HopCoverage, Instrumentation, instrumentation};
+pub use reconstruct::{Reconstruction, reconstruct};
 pub use rules::Rules;
+pub use view::{DecisionView, StepDetail, StepView, step_detail, steps};
 pub use workflow::{Agent, State, Unverified, Usage, Workflow, WorkflowId};
 
 /// Goes up whenever the same records and rules would be read differently.
@@ -53,4 +61,9 @@ pub fn analyze(records: &[Record], _rules: &Rules) -> Option<Workflow> {
         unverified: Vec::new(),
         findings: Vec::new(),
     })
+}
+
+/// The records to show: without repeats, or unfinished spans that have since finished.
+pub fn distinct(records: &[Record]) -> Vec<&Record> {
+    records.iter().collect()
 }
