@@ -18,6 +18,9 @@ macro_rules! hex_id {
         pub struct $name([u8; $len]);
 
         impl $name {
+            /// The greatest id.
+            pub const MAX: Self = Self([0xff; $len]);
+
             /// `None` if the length is wrong or every byte is zero.
             pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
                 let bytes: [u8; $len] = bytes.try_into().ok()?;

@@ -6,6 +6,7 @@
 mod batch;
 mod content;
 mod id;
+mod json;
 pub mod masked;
 mod name;
 pub mod otlp;

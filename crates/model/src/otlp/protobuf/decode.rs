@@ -38,13 +38,7 @@ type Decoded<T> = Result<T, Malformed>;
 
 impl Decoder<'_> {
     fn error(&self, cause: String) -> DecodeError {
-        let lists = match self.signal {
-            Signal::Traces => ["resourceSpans", "scopeSpans", "spans"],
-            Signal::Logs => ["resourceLogs", "scopeLogs", "logRecords"],
-        };
-        let steps = lists.iter().zip(&self.path).map(|(list, index)| format!("{list}[{index}]"));
-        let place = steps.reduce(|path, step| format!("{path}.{step}"));
-        DecodeError { place: place.unwrap_or_else(|| "the request".into()), cause }
+        crate::otlp::error_at(self.signal, &self.path, cause)
     }
 
     /// Reads every message in field `list`. After an error, `path` still points at it.
@@ -220,6 +214,7 @@ impl Decoder<'_> {
         let mut fields = Fields(message);
         while let Some(field) = fields.next()? {
             match field {
+                (1 | 2, Bytes(_)) => return Err("it is a span or a metric, not a log record"),
                 (1, Fixed64(time)) => log.time = Timestamp(time),
                 (2, Varint(severity)) => log.severity = severity.try_into().unwrap_or(0),
                 (3, Bytes(text)) => log.severity_text = self.text(text),

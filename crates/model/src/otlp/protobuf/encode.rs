@@ -1,7 +1,5 @@
 //! Records as protobuf export requests.
 
-use std::sync::Arc;
-
 use prost::encoding::encoded_len_varint;
 
 use super::wire::Writer;
@@ -9,9 +7,7 @@ use crate::{Attributes, Emitter, Log, Record, Signal, Span, Status, Value};
 
 /// Appends an export request that holds the records of `signal`.
 pub fn encode(signal: Signal, records: &[Record], out: &mut Vec<u8>) {
-    let together =
-        |a: &Record, b: &Record| a.signal() == b.signal() && Arc::ptr_eq(a.emitter(), b.emitter());
-    for group in records.chunk_by(together).filter(|group| group[0].signal() == signal) {
+    for group in crate::otlp::groups(signal, records) {
         Writer(out).message(1, |out| resource_group(out, group[0].emitter(), group));
     }
 }

@@ -1,0 +1,11 @@
+//! OTLP's JSON encoding, read and written without an intermediate tree.
+//!
+//! What is written follows the specification. What is read may also be plain protobuf JSON, which
+//! many tools write instead: base64 ids, enums by name, `snake_case` keys.
+
+mod decode;
+mod encode;
+mod fields;
+
+pub use decode::decode;
+pub use encode::encode;
