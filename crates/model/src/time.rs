@@ -60,7 +60,8 @@ impl From<jiff::Timestamp> for Timestamp {
 
 impl From<Timestamp> for jiff::Timestamp {
     fn from(time: Timestamp) -> Self {
-        Self::from_nanosecond(time.0.into()).expect("64 bits of nanoseconds end in the year 2554")
+        let nanos = time.min(Timestamp::MAX).0;
+        Self::from_nanosecond(nanos.into()).expect("63 bits of nanoseconds end in the year 2262")
     }
 }
 

@@ -101,6 +101,21 @@ impl Value {
         matches!(self, Self::Empty)
     }
 
+    /// Calls `visit` with each piece of text in the value, numbers and booleans as they print.
+    pub fn for_each_text(&self, visit: &mut impl FnMut(&str)) {
+        match self {
+            Self::Empty | Self::Bytes(_) | Self::Withheld(_) => {}
+            Self::Text(text) => visit(text),
+            Self::Int(int) => visit(itoa::Buffer::new().format(*int)),
+            Self::Bool(_) | Self::Double(_) => visit(&self.to_string()),
+            Self::Array(items) => items.iter().for_each(|item| item.for_each_text(visit)),
+            Self::Map(entries) => entries.iter().for_each(|(key, value)| {
+                visit(key);
+                value.for_each_text(visit);
+            }),
+        }
+    }
+
     /// Roughly the memory that the value holds beyond its own size.
     pub fn heap_size(&self) -> usize {
         match self {

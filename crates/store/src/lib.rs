@@ -1,1 +1,143 @@
+//! Keeps records: first in the journal, then in open workflows, at last in segments.
+//!
+//! Invariants:
+//! - [`Store::append`] returns only once its records are on disk, and a journal file is deleted
+//!   only once every record in it is in a segment that the catalog lists.
+//! - A record is stored once, however often it is delivered or replayed.
+//! - Everything that changes the catalog or the segments holds the lock on the open workflows, so
+//!   there is one writer, and a reader that takes the lock sees every acknowledged record.
 
+mod catalog;
+mod compaction;
+mod error;
+mod folder;
+mod intake;
+mod journal;
+mod keeper;
+mod open;
+mod project;
+mod read;
+mod rewrite;
+mod scan;
+mod segment;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::{Mutex, RwLock, watch};
+use tokio_util::sync::CancellationToken;
+use tracebaton_analysis::Rules;
+use tracebaton_model::Timestamp;
+
+pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
+pub use error::{Error, Result};
+pub use project::Project;
+pub use read::{Content, Stats};
+pub use scan::Scan;
+pub use segment::words::Phrase;
+
+use catalog::Catalog;
+use intake::Intake;
+use journal::Journal;
+use open::Open;
+use segment::Segments;
+
+/// The version of every stored format: the journal, segments and the catalog.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// How long a workflow is quiet before it is sealed.
+    pub seal_after: Duration,
+    /// The bytes that unsealed records may hold in memory.
+    pub memory_budget: usize,
+    /// Ingest stops with less free disk than this. By default a tenth of the disk, at most 256 MiB.
+    pub min_free_disk: Option<u64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { seal_after: Duration::from_secs(10), memory_budget: 192 << 20, min_free_disk: None }
+    }
+}
+
+pub struct Store {
+    settings: Settings,
+    intake: Arc<Intake>,
+    journal: Journal,
+    open: Mutex<Open>,
+    /// Held for reading while segments are read without that lock, and for writing to delete one.
+    in_use: RwLock<()>,
+    catalog: Catalog,
+    segments: Segments,
+    rules: parking_lot::RwLock<Arc<Rules>>,
+    past_rules: quick_cache::sync::Cache<i64, Arc<Rules>>,
+    findings_changed: watch::Sender<()>,
+    stop: CancellationToken,
+    _folder: folder::Lock,
+}
+
+impl Store {
+    /// Opens or creates the store in `folder`, recovers what was not sealed, and starts the
+    /// background work. Needs a multi-threaded runtime.
+    pub async fn open(folder: &Path, settings: Settings, rules: Rules) -> Result<Arc<Self>> {
+        let lock = folder::lock(folder)?;
+        let (catalog, segments) = (folder.join("catalog.sqlite"), folder.join("segments"));
+        let catalog = Catalog::open(&catalog, segments.exists()).await?;
+        let segments = Segments::open(&segments)?;
+        segments.remove_unlisted(&catalog.segment_ids().await?).await?;
+        let intake = Arc::new(Intake::new(settings.memory_budget));
+        let (journal, unsealed) =
+            Journal::open(&folder.join("journal"), settings.min_free_disk, intake.clone())?;
+        let store = Arc::new(Self {
+            open: Mutex::new(Open::new(catalog.next_number().await?)),
+            in_use: RwLock::new(()),
+            rules: Arc::new(rules).into(),
+            past_rules: quick_cache::sync::Cache::new(16),
+            findings_changed: watch::Sender::new(()),
+            stop: CancellationToken::new(),
+            _folder: lock,
+            settings,
+            intake,
+            journal,
+            catalog,
+            segments,
+        });
+        store.recover(unsealed).await?;
+        tokio::spawn(store.clone().keep());
+        Ok(store)
+    }
+
+    /// Seals everything and stops. Without this, the next start replays the journal.
+    pub async fn close(&self) -> Result<()> {
+        self.stop.cancel();
+        let mut open = self.open.lock().await;
+        self.seal_everything(&mut open, false).await?;
+        self.catalog.close().await;
+        Ok(())
+    }
+
+    /// Stops as a crash would, leaving the journal to be replayed.
+    pub fn abandon(&self) {
+        self.stop.cancel();
+    }
+
+    /// The rules for workflows checked from now on. Sealed revisions keep their own.
+    pub fn set_rules(&self, rules: Rules) {
+        *self.rules.write() = Arc::new(rules);
+    }
+
+    pub fn rules(&self) -> Arc<Rules> {
+        self.rules.read().clone()
+    }
+
+    /// Signals whenever findings are added, withdrawn or given a new deadline.
+    pub fn watch_findings(&self) -> watch::Receiver<()> {
+        self.findings_changed.subscribe()
+    }
+}
+
+pub fn now() -> Timestamp {
+    SystemTime::now().into()
+}

@@ -1,0 +1,232 @@
+//! The SQL database that says what exists and where, and holds the little that is mutable.
+
+mod findings;
+mod page;
+mod revisions;
+mod rules;
+mod segments;
+mod summaries;
+
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::query_builder::Separated;
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
+};
+use sqlx::{Encode, QueryBuilder, Row, Sqlite, SqliteConnection, SqlitePool, Type};
+use tracebaton_analysis::join::Key;
+use tracebaton_model::Timestamp;
+
+pub use findings::{FindingFilter, Publication, StoredFinding};
+pub use page::Page;
+pub use revisions::Revision;
+pub use summaries::{Listing, Summary, WorkflowFilter};
+
+use crate::segment::Number;
+use crate::{Error, FORMAT_VERSION, Result};
+
+const SCHEMA: &[&str] = &[include_str!("schema/store.sql")];
+
+/// Rows in one statement, so that no statement nears SQLite's limit on parameters.
+const BATCH_ROWS: usize = 500;
+
+pub struct Catalog {
+    /// One connection, since SQLite has one writer.
+    writer: SqlitePool,
+    readers: SqlitePool,
+}
+
+/// Changes that become durable and visible together.
+pub struct Transaction(sqlx::Transaction<'static, Sqlite>);
+
+impl Catalog {
+    /// `expected` says that there are segments, which a new catalog would disown.
+    pub async fn open(path: &Path, expected: bool) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(Duration::from_secs(30))
+            .row_buffer_size(1024)
+            .pragma("secure_delete", "ON")
+            .pragma("temp_store", "MEMORY");
+        let pool = |connections| {
+            let pool = SqlitePoolOptions::new().max_connections(connections);
+            pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None)
+        };
+        // Join keys are random, so the writer caches pages and folds its log back in seldom.
+        let writer =
+            options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8192");
+        let writer = pool(1).connect_with(writer).await?;
+        let catalog = Self { writer, readers: pool(4).connect_lazy_with(options) };
+
+        let mut transaction = catalog.begin().await?;
+        match sqlx::query_scalar("PRAGMA user_version").fetch_one(transaction.connection()).await? {
+            0 if expected => {
+                return Err(Error::damaged(path.display())(
+                    "it is missing or empty; restore a backup",
+                ));
+            }
+            0 => transaction.create_schema().await?,
+            FORMAT_VERSION => transaction.forget_unsealed_summaries().await?,
+            found => return Err(Error::Format { what: path.display().to_string(), found }),
+        }
+        transaction.commit().await?;
+        Ok(catalog)
+    }
+
+    pub async fn begin(&self) -> Result<Transaction> {
+        Ok(Transaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
+    }
+
+    pub async fn next_number(&self) -> Result<Number> {
+        Ok(sqlx::query_scalar("SELECT next FROM counter").fetch_one(&self.writer).await?)
+    }
+
+    /// Folds SQLite's write-ahead log into the database and empties it.
+    pub async fn checkpoint(&self) -> Result<()> {
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+
+    /// Runs `select`, which ends in `IN`, on any number of values.
+    async fn select_in<T>(
+        &self,
+        select: impl Fn() -> QueryBuilder<Sqlite>,
+        values: &[T],
+    ) -> Result<Vec<SqliteRow>>
+    where
+        T: for<'t> Encode<'t, Sqlite> + Type<Sqlite> + Clone,
+    {
+        let mut rows = Vec::new();
+        for values in values.chunks(BATCH_ROWS) {
+            let mut query = select();
+            push_list(&mut query, values);
+            rows.extend(
+                query.build().persistent(is_common(values)).fetch_all(&self.readers).await?,
+            );
+        }
+        Ok(rows)
+    }
+}
+
+impl Transaction {
+    fn connection(&mut self) -> &mut SqliteConnection {
+        &mut self.0
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.0.commit().await?)
+    }
+
+    async fn create_schema(&mut self) -> Result<()> {
+        for tables in SCHEMA {
+            sqlx::raw_sql(*tables).execute(self.connection()).await?;
+        }
+        let mut version = QueryBuilder::new(format!("PRAGMA user_version = {FORMAT_VERSION}"));
+        version.build().execute(self.connection()).await?;
+        Ok(())
+    }
+
+    pub async fn set_next_number(&mut self, next: Number) -> Result<()> {
+        sqlx::query("UPDATE counter SET next = $1").bind(next).execute(self.connection()).await?;
+        Ok(())
+    }
+
+    /// Runs `head VALUES ... tail` on any number of rows.
+    async fn insert<T>(
+        &mut self,
+        (head, tail): (&str, &str),
+        rows: &[T],
+        mut bind: impl FnMut(Separated<'_, Sqlite, &'static str>, &T),
+    ) -> Result<()> {
+        // Short statements of few shapes are prepared once and reused.
+        let (full, rest) = rows.as_chunks::<64>();
+        for rows in full.iter().map(|rows| &rows[..]).chain(rest.chunks(8)) {
+            let mut query = QueryBuilder::new(head);
+            query.push(" ").push_values(rows, &mut bind).push(" ").push(tail);
+            query.build().execute(self.connection()).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs `statement`, which ends in `IN`, on any number of numbers.
+    async fn execute_in(&mut self, statement: &str, numbers: &[i64]) -> Result<()> {
+        for numbers in numbers.chunks(BATCH_ROWS) {
+            let mut query = QueryBuilder::new(statement);
+            push_list(&mut query, numbers);
+            query.build().persistent(is_common(numbers)).execute(self.connection()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a statement with this many values is worth keeping prepared.
+fn is_common<T>(values: &[T]) -> bool {
+    matches!(values.len(), 1 | BATCH_ROWS)
+}
+
+fn push_list<T>(query: &mut QueryBuilder<Sqlite>, values: &[T])
+where
+    T: for<'t> Encode<'t, Sqlite> + Type<Sqlite> + Clone,
+{
+    let mut list = query.push(" (").separated(", ");
+    for value in values {
+        list.push_bind(value.clone());
+    }
+    query.push(")");
+}
+
+fn nanos(time: Timestamp) -> i64 {
+    time.min(Timestamp::MAX).0 as i64
+}
+
+/// Reads a row's columns as the types that the rest of the store uses.
+trait Columns {
+    fn count(&self, column: &str) -> Result<u64>;
+    fn text(&self, column: &str) -> Result<&str>;
+    fn key(&self, column: &str) -> Result<Key>;
+
+    fn time(&self, column: &str) -> Result<Timestamp> {
+        self.count(column).map(Timestamp)
+    }
+
+    fn range(&self, start: &str, length: &str) -> Result<std::ops::Range<u64>> {
+        let start = self.count(start)?;
+        Ok(start..start + self.count(length)?)
+    }
+
+    fn parsed<T: std::str::FromStr<Err: ToString>>(&self, column: &str) -> Result<T> {
+        self.text(column)?.parse().map_err(Error::damaged("the catalog"))
+    }
+
+    fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {
+        serde_json::from_str(self.text(column)?).map_err(Error::damaged("the catalog"))
+    }
+}
+
+impl Columns for SqliteRow {
+    fn count(&self, column: &str) -> Result<u64> {
+        Ok(self.try_get::<i64, _>(column)? as u64)
+    }
+
+    fn text(&self, column: &str) -> Result<&str> {
+        Ok(self.try_get(column)?)
+    }
+
+    fn key(&self, column: &str) -> Result<Key> {
+        let key = Key::from_bytes(self.try_get(column)?);
+        key.ok_or_else(|| Error::damaged("the catalog")("an id is not 16 bytes"))
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("every key is text")
+}

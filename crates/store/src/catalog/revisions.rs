@@ -1,0 +1,127 @@
+//! Sealed workflows, and the join keys that lead to them.
+
+use sqlx::sqlite::SqliteRow;
+use sqlx::{QueryBuilder, Row};
+use tracebaton_analysis::WorkflowId;
+use tracebaton_analysis::join::Key;
+use tracebaton_model::Timestamp;
+
+use super::{Catalog, Columns, Transaction, nanos};
+use crate::segment::{Number, ReadingRows, SegmentId, Version};
+use crate::{Project, Result};
+
+/// The latest sealed revision of a workflow.
+#[derive(Debug, Clone)]
+pub struct Revision {
+    pub number: Number,
+    /// `None`, as is `reading`, for logs that join nothing.
+    pub id: Option<WorkflowId>,
+    pub version: Version,
+    /// The memory that all its records would hold.
+    pub weight: usize,
+    pub last_received: Timestamp,
+    /// Until then its state is `running`.
+    pub state_at: Timestamp,
+    pub reading: Option<ReadingRows>,
+}
+
+impl Revision {
+    /// Whether its records would now be read differently, or some were sealed without being read.
+    pub fn is_stale(&self) -> bool {
+        self.version.analysis_version < tracebaton_analysis::VERSION
+    }
+}
+
+impl Catalog {
+    /// The sealed workflow that each key leads to, for those that lead to one.
+    pub async fn resolve(&self, project: &Project, keys: &[Key]) -> Result<Vec<(Key, Revision)>> {
+        let select = || {
+            let mut query = QueryBuilder::new(
+                "SELECT key, revisions.* FROM join_keys JOIN revisions ON number = workflow \
+                 WHERE project = ",
+            );
+            query.push_bind(project.as_str()).push(" AND key IN");
+            query
+        };
+        let keys: Vec<_> = keys.iter().map(|key| *key.as_bytes()).collect();
+        let rows = self.select_in(select, &keys).await?;
+        rows.iter().map(|row| Ok((row.key("key")?, revision(row)?))).collect()
+    }
+
+    /// The revisions whose readings lie in these segments.
+    pub async fn revisions_in(&self, segments: &[SegmentId]) -> Result<Vec<Revision>> {
+        let select = || QueryBuilder::new("SELECT * FROM revisions WHERE segment IN");
+        self.select_in(select, segments).await?.iter().map(revision).collect()
+    }
+
+    /// The next few stale revisions after the given number.
+    pub async fn stale_revisions(&self, after: Number) -> Result<Vec<(Project, Revision)>> {
+        let query = sqlx::query(
+            "SELECT project, revisions.* FROM revisions JOIN summaries USING (number) \
+             WHERE number > $1 AND analysis_version < $2 ORDER BY number LIMIT 256",
+        );
+        let rows =
+            query.bind(after).bind(tracebaton_analysis::VERSION).fetch_all(&self.readers).await?;
+        rows.iter().map(|row| Ok((row.parsed("project")?, revision(row)?))).collect()
+    }
+}
+
+impl Transaction {
+    pub async fn put_revisions(&mut self, revisions: &[Revision]) -> Result<()> {
+        self.insert(("INSERT OR REPLACE INTO revisions", ""), revisions, |mut row, it| {
+            let reading = it.reading.as_ref();
+            let handoffs = reading.map_or(0..0, |rows| rows.handoffs.clone());
+            row.push_bind(it.number)
+                .push_bind(it.id.map(|id| *id.as_bytes()))
+                .push_bind(it.version.revision)
+                .push_bind(it.version.rules_version)
+                .push_bind(it.version.analysis_version)
+                .push_bind(it.weight as i64)
+                .push_bind(nanos(it.last_received))
+                .push_bind(nanos(it.state_at))
+                .push_bind(reading.map(|rows| rows.segment))
+                .push_bind(reading.map_or(0, |rows| rows.workflow as i64))
+                .push_bind(handoffs.start as i64)
+                .push_bind(handoffs.count() as i64);
+        })
+        .await
+    }
+
+    pub async fn put_keys(
+        &mut self,
+        project: &Project,
+        mut keys: Vec<(Key, Number)>,
+    ) -> Result<()> {
+        keys.sort_unstable();
+        self.insert(("INSERT OR REPLACE INTO join_keys", ""), &keys, |mut row, (key, number)| {
+            row.push_bind(project.as_str()).push_bind(*key.as_bytes()).push_bind(*number);
+        })
+        .await
+    }
+
+    /// Gives the records of one workflow to another that it has turned out to be part of.
+    pub async fn merge(&mut self, from: Number, into: Number) -> Result<()> {
+        let query = sqlx::query("UPDATE extents SET workflow = $1 WHERE workflow = $2");
+        query.bind(into).bind(from).execute(self.connection()).await?;
+        self.execute_in("DELETE FROM revisions WHERE number IN", &[from]).await
+    }
+}
+
+fn revision(row: &SqliteRow) -> Result<Revision> {
+    let (workflow, handoffs) =
+        (row.count("workflow_row")?, row.range("first_handoff", "handoffs")?);
+    let segment: Option<SegmentId> = row.try_get("segment")?;
+    Ok(Revision {
+        number: row.try_get("number")?,
+        id: row.try_get::<Option<&[u8]>, _>("id")?.and_then(WorkflowId::from_bytes),
+        version: Version {
+            revision: row.try_get("revision")?,
+            rules_version: row.try_get("rules_version")?,
+            analysis_version: row.try_get("analysis_version")?,
+        },
+        weight: row.count("weight")? as usize,
+        last_received: row.time("last_received")?,
+        state_at: row.time("state_at")?,
+        reading: segment.map(|segment| ReadingRows { segment, workflow, handoffs }),
+    })
+}

@@ -1,0 +1,124 @@
+//! The list of live segments, and where each workflow's records lie in them.
+
+use std::collections::BTreeSet;
+
+use sqlx::sqlite::SqliteRow;
+use sqlx::{QueryBuilder, Row};
+
+use super::{Catalog, Columns, Transaction, nanos, to_json};
+use crate::segment::{Draft, Extent, Number, Operation, Segment, SegmentId};
+use crate::{Project, Result};
+
+const COLUMNS: &str = "SELECT id, project, weight, first_time, last_time, first_received, \
+    last_received, label_blocks, content_blocks FROM segments";
+
+impl Catalog {
+    pub async fn segment_ids(&self) -> Result<Vec<SegmentId>> {
+        Ok(sqlx::query_scalar("SELECT id FROM segments").fetch_all(&self.writer).await?)
+    }
+
+    /// A project's segments, newest records first.
+    pub async fn segments(&self, project: &Project) -> Result<Vec<Segment>> {
+        let mut query = QueryBuilder::new(COLUMNS);
+        query
+            .push(" WHERE project = ")
+            .push_bind(project.as_str())
+            .push(" ORDER BY last_time DESC");
+        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+    }
+
+    /// The segments of every project that weigh less than `weight`, oldest first.
+    pub async fn segments_lighter_than(&self, weight: usize) -> Result<Vec<Segment>> {
+        let mut query = QueryBuilder::new(COLUMNS);
+        query.push(" WHERE weight < ").push_bind(weight as i64).push(" ORDER BY first_received");
+        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+    }
+
+    pub async fn operations(&self, project: &Project) -> Result<BTreeSet<Operation>> {
+        let query = sqlx::query("SELECT DISTINCT operations FROM segments WHERE project = $1");
+        let mut operations = BTreeSet::new();
+        for row in query.bind(project.as_str()).fetch_all(&self.readers).await? {
+            operations.extend(row.json::<Vec<Operation>>("operations")?);
+        }
+        Ok(operations)
+    }
+
+    /// Sorted by segment and ordinal, as are all lists of extents.
+    pub async fn extents_of(&self, workflows: &[Number]) -> Result<Vec<Extent>> {
+        let select = || QueryBuilder::new("SELECT * FROM extents WHERE workflow IN");
+        extents(&self.select_in(select, workflows).await?)
+    }
+
+    pub async fn extents_in(&self, segments: &[SegmentId]) -> Result<Vec<Extent>> {
+        let select = || QueryBuilder::new("SELECT * FROM extents WHERE segment IN");
+        extents(&self.select_in(select, segments).await?)
+    }
+
+    pub async fn extents_at(&self, segment: SegmentId, ordinals: &[u32]) -> Result<Vec<Extent>> {
+        let select = || {
+            let mut query = QueryBuilder::new("SELECT * FROM extents WHERE segment = ");
+            query.push_bind(segment).push(" AND ordinal IN");
+            query
+        };
+        extents(&self.select_in(select, ordinals).await?)
+    }
+}
+
+impl Transaction {
+    pub async fn add_segment(&mut self, draft: &Draft) -> Result<()> {
+        let segment = &draft.segment;
+        sqlx::query("INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
+            .bind(segment.id)
+            .bind(segment.project.as_str())
+            .bind(segment.weight as i64)
+            .bind(nanos(segment.times.0))
+            .bind(nanos(segment.times.1))
+            .bind(nanos(segment.received.0))
+            .bind(nanos(segment.received.1))
+            .bind(to_json(&segment.label_blocks))
+            .bind(to_json(&segment.content_blocks))
+            .bind(to_json(&draft.operations))
+            .execute(self.connection())
+            .await?;
+        self.insert(("INSERT INTO extents", ""), &draft.extents, |mut row, extent| {
+            row.push_bind(extent.segment).push_bind(extent.ordinal).push_bind(extent.workflow);
+            for range in [&extent.spans, &extent.logs, &extent.content] {
+                row.push_bind(range.start as i64).push_bind((range.end - range.start) as i64);
+            }
+        })
+        .await
+    }
+
+    pub async fn remove_segments(&mut self, segments: &[SegmentId]) -> Result<()> {
+        self.execute_in("DELETE FROM extents WHERE segment IN", segments).await?;
+        self.execute_in("DELETE FROM segments WHERE id IN", segments).await
+    }
+}
+
+fn segment(row: &SqliteRow) -> Result<Segment> {
+    Ok(Segment {
+        id: row.try_get("id")?,
+        project: row.parsed("project")?,
+        weight: row.count("weight")? as usize,
+        times: (row.time("first_time")?, row.time("last_time")?),
+        received: (row.time("first_received")?, row.time("last_received")?),
+        label_blocks: row.json("label_blocks")?,
+        content_blocks: row.json("content_blocks")?,
+    })
+}
+
+fn extents(rows: &[SqliteRow]) -> Result<Vec<Extent>> {
+    let extent = |row: &SqliteRow| {
+        Ok(Extent {
+            segment: row.try_get("segment")?,
+            ordinal: row.try_get("ordinal")?,
+            workflow: row.try_get("workflow")?,
+            spans: row.range("first_span", "spans")?,
+            logs: row.range("first_log", "logs")?,
+            content: row.range("content_offset", "content_size")?,
+        })
+    };
+    let mut extents = rows.iter().map(extent).collect::<Result<Vec<_>>>()?;
+    extents.sort_by_key(|extent| (extent.segment, extent.ordinal));
+    Ok(extents)
+}

@@ -1,0 +1,33 @@
+//! Merges small segments, so that a quiet server does not gather a file for every seal.
+//!
+//! Segments of about one size are merged eight at a time, so a record is rewritten only a few
+//! times before it lies in a segment that is large enough to leave alone.
+
+use itertools::Itertools;
+
+use crate::open::Open;
+use crate::segment::Segment;
+use crate::{Result, Store};
+
+const FAN_IN: usize = 8;
+
+impl Store {
+    /// Makes one merge, if one is worth it; when `thorough`, any is. False if none was made.
+    pub(crate) async fn compact(&self, open: &mut Open, thorough: bool) -> Result<bool> {
+        let full = self.settings.segment_weight();
+        let small = self.catalog.segments_lighter_than(full / FAN_IN).await?;
+        let tier = |it: &Segment| if thorough { 0 } else { (it.weight >> 16).max(1).ilog(FAN_IN) };
+        let tiers = small.into_iter().into_group_map_by(|it| (it.project.clone(), tier(it)));
+        let enough = if thorough { 2 } else { FAN_IN };
+        let Some(mut alike) = tiers.into_values().find(|alike| alike.len() >= enough) else {
+            return Ok(false);
+        };
+        let mut weight = 0;
+        alike.retain(|segment| {
+            weight += segment.weight;
+            weight <= full
+        });
+        self.rewrite(open, &alike, |_, _| {}).await?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,49 @@
+//! What can go wrong in the store. No message quotes a record.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the server is holding all the unsealed records that its memory budget allows")]
+    Busy,
+    #[error("the data folder's disk is nearly full: {free} bytes are free and {reserve} are kept")]
+    DiskFull { free: u64, reserve: u64 },
+    #[error("the store is closed")]
+    Closed,
+    #[error("{} is in use by another tracebaton process; stop it or choose another --data folder", .0.display())]
+    InUse(PathBuf),
+    #[error(
+        "{what} has format version {found}, which this release cannot read; upgrade tracebaton"
+    )]
+    Format { what: String, found: u32 },
+    #[error("{what} is damaged: {cause}")]
+    Damaged { what: String, cause: String },
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: Arc<io::Error> },
+    #[error("the catalog failed: {0}")]
+    Catalog(#[from] sqlx::Error),
+    #[error("segment storage failed: {0}")]
+    Objects(#[from] object_store::Error),
+    #[error("a segment could not be written: {0}")]
+    Encoding(String),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause: cause.into() }
+    }
+
+    pub(crate) fn damaged<E: ToString>(what: impl ToString) -> impl Fn(E) -> Self {
+        move |cause| Self::Damaged { what: what.to_string(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn encoding(cause: impl ToString) -> Self {
+        Self::Encoding(cause.to_string())
+    }
+}

@@ -1,0 +1,98 @@
+//! The way in: a memory budget ahead of the journal, and an inbox behind it.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tracebaton_model::Record;
+
+use crate::journal::Position;
+use crate::{Error, Project, Result, Store};
+
+/// Long enough for a seal to make room, and well within an exporter's timeout.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The records of one request, which share a receipt.
+pub struct Delivery {
+    pub project: Project,
+    pub records: Vec<Record>,
+    /// Where it lies in the journal.
+    pub place: std::ops::Range<Position>,
+    /// Whether it was read back from the journal at start-up.
+    pub replayed: bool,
+    /// The memory its records hold.
+    pub weight: usize,
+}
+
+impl Delivery {
+    pub fn new(project: Project, records: Vec<Record>) -> Self {
+        let weight = records.iter().map(Record::memory_size).sum();
+        Self { project, records, place: 0..0, replayed: false, weight }
+    }
+}
+
+pub struct Intake {
+    budget: usize,
+    /// The memory held by the inbox and by open workflows.
+    held: watch::Sender<usize>,
+    inbox: Mutex<Vec<Delivery>>,
+    pub arrived: Notify,
+}
+
+impl Intake {
+    pub fn new(budget: usize) -> Self {
+        Self {
+            budget,
+            held: watch::Sender::new(0),
+            inbox: Mutex::default(),
+            arrived: Notify::new(),
+        }
+    }
+
+    /// Takes a delivery that is in the journal. Called in journal order.
+    pub fn deliver(&self, delivery: Delivery) {
+        self.held.send_modify(|held| *held += delivery.weight);
+        self.inbox.lock().push(delivery);
+        self.arrived.notify_one();
+    }
+
+    pub fn take(&self) -> Vec<Delivery> {
+        std::mem::take(&mut self.inbox.lock())
+    }
+
+    /// Notes that what was taken weighed `before` and now weighs `after`.
+    pub fn reweigh(&self, before: usize, after: usize) {
+        self.held.send_modify(|held| *held = *held + after - before);
+    }
+
+    pub fn held(&self) -> usize {
+        *self.held.borrow()
+    }
+
+    /// Whether sealing should hurry, so that senders need not wait.
+    pub fn is_pressed(&self) -> bool {
+        self.held() > self.budget / 4 * 3
+    }
+}
+
+impl Store {
+    /// Waits briefly for room in the memory budget. Call it before decoding a request, so that
+    /// refusing one costs nothing.
+    pub async fn admit(&self) -> Result<()> {
+        let mut held = self.intake.held.subscribe();
+        let room = held.wait_for(|held| *held < self.intake.budget);
+        tokio::time::timeout(PATIENCE, room).await.map(drop).map_err(|_| Error::Busy)
+    }
+
+    /// Stores masked records that share one receipt, and returns once they are on disk.
+    pub async fn append(&self, project: &Project, records: Vec<Record>) -> Result<()> {
+        if self.stop.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.admit().await?;
+        self.journal.append(Delivery::new(project.clone(), records)).await
+    }
+}

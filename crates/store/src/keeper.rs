@@ -1,0 +1,138 @@
+//! The store's background work. It runs when records arrive or a deadline falls, and not otherwise.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use tokio::task::block_in_place;
+
+use crate::journal::JournalFile;
+use crate::open::Open;
+use crate::{Error, Result, Store};
+
+/// The least time between two passes, so that each deals with many requests.
+const PAUSE: Duration = Duration::from_millis(50);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+impl Store {
+    /// Puts what an earlier run had not sealed back into open workflows, within the memory budget.
+    pub(crate) async fn recover(&self, files: Vec<JournalFile>) -> Result<()> {
+        let mut open = self.open.lock().await;
+        for file in &files {
+            block_in_place(|| file.read())?.into_iter().for_each(|it| self.intake.deliver(it));
+            self.catch_up(&mut open).await?;
+            open.consumed = file.end();
+            while self.intake.is_pressed() {
+                let ids = open.due_for_sealing(&self.settings, true);
+                // On a full disk the server must still start, so that room can be made.
+                if let Err(error) = self.seal(&mut open, &ids, false).await {
+                    tracing::error!("sealing failed during recovery: {error}");
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn keep(self: Arc<Self>) {
+        loop {
+            let next = {
+                let mut open = self.open.lock().await;
+                if self.stop.is_cancelled() {
+                    return;
+                }
+                self.pass(&mut open).await
+            };
+            let next = next.unwrap_or_else(|error| {
+                tracing::error!("background work failed, and will be retried: {error}");
+                Next::Retry
+            });
+            self.stop.run_until_cancelled(self.wait(next)).await;
+        }
+    }
+
+    async fn wait(&self, next: Next) {
+        let arrived = self.intake.arrived.notified();
+        match next {
+            Next::Now => return,
+            Next::Retry => return tokio::time::sleep(RETRY_AFTER).await,
+            Next::At(deadline) => drop(tokio::time::timeout_at(deadline.into(), arrived).await),
+            Next::OnArrival => arrived.await,
+        }
+        if !self.intake.is_pressed() {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// One bounded piece of each kind of work, so that readers never wait long for the lock.
+    async fn pass(&self, open: &mut Open) -> Result<Next> {
+        self.catch_up(open).await?;
+        let now = Instant::now();
+        let due = open.groups.values().filter(|it| it.check_at().is_some_and(|at| at <= now));
+        self.check(open, &due.map(|group| group.id).collect_vec()).await?;
+        self.reweigh(open);
+        self.publish_findings(open).await?;
+
+        let due = open.due_for_sealing(&self.settings, self.intake.is_pressed());
+        if !due.is_empty() {
+            self.seal(open, &due, false).await?;
+            // Compaction's trouble must not hold up sealing.
+            if let Err(error) = self.compact(open, false).await {
+                tracing::error!("compaction failed: {error}");
+            }
+            return Ok(Next::Now);
+        }
+        if let Some(deadline) = open.next_deadline(&self.settings) {
+            return Ok(Next::At(deadline));
+        }
+        if self.revise_stale(open).await? {
+            return Ok(Next::Now);
+        }
+        self.journal.trim(open.sealed_up_to()).await?;
+        self.catalog.checkpoint().await?;
+        Ok(Next::OnArrival)
+    }
+
+    /// Reads the next few stale workflows again. False once there are none.
+    async fn revise_stale(&self, open: &mut Open) -> Result<bool> {
+        let Some(after) = open.stale_after else { return Ok(false) };
+        let mut weight = 0;
+        let stale = self.catalog.stale_revisions(after).await?.into_iter();
+        let stale = stale.take_while_inclusive(|(_, revision)| {
+            weight += revision.weight;
+            weight < self.settings.segment_weight()
+        });
+        let stale = stale.collect_vec();
+        let last = stale.last().map(|(_, revision)| revision.number);
+        stale.into_iter().for_each(|(project, revision)| open.reopen(&project, revision));
+        self.seal_everything(open, true).await?;
+        open.stale_after = last;
+        Ok(last.is_some())
+    }
+
+    /// Seals everything, revises what is stale and compacts, and returns when that is done.
+    pub async fn maintain(self: &Arc<Self>) -> Result<()> {
+        let store = self.clone();
+        uninterrupted(async move {
+            store.seal_everything(&mut *store.open.lock().await, true).await?;
+            while store.revise_stale(&mut *store.open.lock().await).await? {}
+            while store.compact(&mut *store.open.lock().await, true).await? {}
+            store.catalog.checkpoint().await
+        })
+        .await
+    }
+}
+
+/// Runs work that changes segments to its end, even if whoever asked for it hangs up.
+pub async fn uninterrupted<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(work).await.unwrap_or(Err(Error::Closed))
+}
+
+enum Next {
+    Now,
+    At(Instant),
+    OnArrival,
+    Retry,
+}

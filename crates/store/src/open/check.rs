@@ -1,0 +1,203 @@
+//! Reads open workflows, and tells the catalog what was found.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tokio::task::block_in_place;
+use tracebaton_analysis::{Rules, Workflow, analyze};
+use tracebaton_model::{Record, Value};
+
+use super::group::{Checked, Sealed};
+use super::{Group, GroupId, Open, drop_repeats};
+use crate::catalog::Revision;
+use crate::{Content, Project, Result, Store};
+
+/// A workflow with more than this sealed is not read again each time it grows, but once it rests.
+const LARGE: usize = 96 << 20;
+/// A workflow with more than this is stored and can be exported, but is no longer checked.
+pub const TOO_LARGE: usize = 1 << 30;
+
+/// Reads records, keeping what earlier readings derived from content that has since gone.
+pub fn derive(records: &[Record], rules: &Rules, carried: &[Workflow]) -> Option<Workflow> {
+    let mut workflow = analyze(records, rules)?;
+    for earlier in carried {
+        workflow.carry_forward(earlier.handoffs.clone(), earlier.findings.clone());
+    }
+    let id = workflow.id;
+    workflow.findings.iter_mut().for_each(|finding| finding.workflow_id = id);
+    Some(workflow)
+}
+
+impl Store {
+    /// Checks those of the groups that have changed. One that held only repeats is removed.
+    pub(crate) async fn check(&self, open: &mut Open, ids: &[GroupId]) -> Result<()> {
+        let ids: Vec<_> = ids.iter().filter(|id| open.groups[id].changed.is_some()).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let current = self.rules();
+        let current = (self.catalog.rules_version(&current).await?, current);
+        let mut rules = Vec::with_capacity(ids.len());
+        for id in &ids {
+            let group = open.group(**id);
+            self.load_sealed(group).await;
+            rules.push(match group.main_base() {
+                // Nothing new has happened, so the rules of its time still apply.
+                Some(base) if group.fresh.is_empty() => self.rules_of(base).await?,
+                _ => current.clone(),
+            });
+        }
+        block_in_place(|| {
+            for (id, (rules_version, rules)) in ids.into_iter().zip(rules) {
+                if !check_group(open.group(*id), &rules, rules_version) {
+                    open.remove(*id);
+                }
+            }
+        });
+        Ok(())
+    }
+
+    pub(crate) async fn rules_of(&self, revision: &Revision) -> Result<(i64, Arc<Rules>)> {
+        let version = revision.version.rules_version;
+        let read = async { self.catalog.rules(version).await.map(Arc::new) };
+        Ok((version, self.past_rules.get_or_insert_async(&version, read).await?))
+    }
+
+    /// A failure leaves `sealed` empty, so that new records are kept whatever befell old ones.
+    async fn load_sealed(&self, group: &mut Group) {
+        let limit = if group.reopened { TOO_LARGE } else { LARGE };
+        if group.bases.is_empty() || group.sealed.is_some() || group.sealed_weight() > limit {
+            return;
+        }
+        match self.read_sealed(&group.project, &group.bases).await {
+            Ok(sealed) => group.sealed = Some(sealed),
+            Err(error) => tracing::error!("a workflow's sealed records are unreadable: {error}"),
+        }
+    }
+
+    pub(crate) async fn read_sealed(
+        &self,
+        project: &Project,
+        bases: &[Revision],
+    ) -> Result<Sealed> {
+        let extents =
+            self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await?;
+        let records = self.segments.read(project, &extents, Content::Shown).await?.concat();
+        let mut lost = false;
+        for record in &records {
+            record.for_each_content(|value| lost |= matches!(value, Value::Withheld(_)));
+        }
+        let mut carried = Vec::new();
+        for base in bases.iter().filter(|_| lost) {
+            if let Some((mut workflow, findings)) = self.stored_reading(project, base).await? {
+                let from_content = findings.into_iter().filter(|it| it.quotes_content);
+                workflow.findings = from_content.map(|it| it.finding).collect();
+                carried.push(workflow);
+            }
+        }
+        Ok(Sealed { records, carried })
+    }
+
+    /// Writes the findings that have changed or come due.
+    pub(crate) async fn publish_findings(&self, open: &mut Open) -> Result<()> {
+        let (now, quiet) = (crate::now(), self.settings.seal_after);
+        let due =
+            |group: &Group| group.changed.is_none() && group.publish_at.is_some_and(|at| at <= now);
+        for (project, ids) in open.pick(due) {
+            let groups = ids.iter().map(|id| &open.groups[id]);
+            let publications =
+                groups.filter_map(|it| it.publication(it.moment(quiet))).collect_vec();
+            let changes = self.catalog.finding_changes(&project, &publications, false).await?;
+            // Noted first: if the caller hangs up, the commit may still go through.
+            ids.iter().for_each(|id| note_published(open.group(*id), quiet));
+            if !changes.is_empty() {
+                let mut transaction = self.catalog.begin().await?;
+                transaction.change_findings(&changes).await?;
+                transaction.commit().await?;
+                self.findings_changed.send_replace(());
+            }
+            for id in ids {
+                let group = open.group(id);
+                let (moment, findings) =
+                    (group.moment(quiet), group.workflow().map(|it| &it.findings));
+                let deadlines = findings.into_iter().flatten().map(|it| moment.time_of(it.due));
+                group.publish_at = deadlines.filter(|time| *time > now).min();
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the catalog's summaries and findings level with a project's open workflows.
+    pub(crate) async fn publish(&self, open: &mut Open, project: &Project) -> Result<()> {
+        self.catch_up(open).await?;
+        self.check(open, &open.of(project).map(|group| group.id).collect_vec()).await?;
+        self.publish_findings(open).await?;
+
+        let behind =
+            open.of(project).filter(|it| it.workflow().is_some() && !it.listing_is_current);
+        let ids = behind.map(|group| group.id).collect_vec();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        for id in &ids {
+            let (number, group) = (open.groups[id].number(), open.group(*id));
+            group.listed.push(number);
+        }
+        let groups = || ids.iter().map(|id| &open.groups[id]);
+        let listings =
+            groups().filter_map(|it| it.listing(it.moment(self.settings.seal_after), false));
+        let (listings, delisted) =
+            (listings.collect_vec(), groups().flat_map(Group::delisted).collect_vec());
+        let mut transaction = self.catalog.begin().await?;
+        transaction.remove_summaries(&delisted).await?;
+        transaction.put_summaries(project, &listings).await?;
+        transaction.commit().await?;
+        for id in ids {
+            let group = open.group(id);
+            (group.listed, group.listing_is_current) = (vec![group.number()], true);
+        }
+        Ok(())
+    }
+}
+
+/// False if the group has nothing to add to what is sealed.
+fn check_group(group: &mut Group, rules: &Rules, rules_version: i64) -> bool {
+    let (sealed, carried) = match &group.sealed {
+        Some(sealed) => (&sealed.records[..], &sealed.carried[..]),
+        None => Default::default(),
+    };
+    let delivered = group.fresh.len();
+    drop_repeats(sealed, &mut group.fresh);
+    if group.fresh.len() < delivered {
+        group.fresh_weight = group.fresh.iter().map(Record::memory_size).sum();
+    }
+    let readable = group.bases.is_empty() || group.sealed.is_some();
+    let merges_nothing = group.bases.len() == 1 && group.listed.len() <= 1;
+    if group.fresh.is_empty() && (!readable || (merges_nothing && !group.reopened)) {
+        return false;
+    }
+
+    let records = group.records();
+    // A fault in the analysis must not cost the records, nor stop every other workflow.
+    let read = || catch_unwind(AssertUnwindSafe(|| derive(&records, rules, carried))).ok();
+    let reading = readable.then(read).flatten();
+    let (complete, records) = (reading.is_some(), records.len());
+    group.checked = Some(Checked { workflow: reading.flatten(), rules_version, complete, records });
+    if group.replayed {
+        group.former_ids.extend(&group.keys);
+    }
+    group.former_ids.sort_unstable();
+    group.former_ids.dedup();
+    let any_findings = group.workflow().is_some_and(|workflow| !workflow.findings.is_empty());
+    group.publish_at = (any_findings || !group.former_ids.is_empty()).then(Default::default);
+    (group.changed, group.listing_is_current) = (None, false);
+    true
+}
+
+fn note_published(group: &mut Group, quiet: std::time::Duration) {
+    let moment = group.moment(quiet);
+    let shown = |it: &&Workflow| it.findings.iter().any(|finding| moment.has_reached(finding.due));
+    let id = group.workflow().filter(shown).map(|workflow| workflow.id);
+    group.former_ids.extend(id.filter(|id| !group.former_ids.contains(id)));
+}

@@ -1,0 +1,291 @@
+//! Looks things up. Every answer reflects every record acknowledged before it was asked for.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+use tracebaton_analysis::join::Key;
+use tracebaton_analysis::{Due, Finding, Moment, Workflow, WorkflowId};
+use tracebaton_model::{Record, TraceId, Withheld};
+
+use crate::catalog::Revision;
+use crate::open::{GroupId, Open, TOO_LARGE, derive, drop_repeats};
+use crate::segment::Operation;
+use crate::{
+    FindingFilter, Page, Project, Result, Store, StoredFinding, Summary, WorkflowFilter, now,
+};
+
+/// Whether an answer includes content.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Hidden,
+    Shown,
+}
+
+impl Content {
+    fn present(self, finding: Finding) -> Finding {
+        match self {
+            Self::Hidden => finding.without_content(),
+            Self::Shown => finding.revealed(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Stats {
+    pub spans: u64,
+    pub logs: u64,
+    pub workflows: u64,
+    /// Acknowledged records that are not yet checked and sealed.
+    pub pending: u64,
+}
+
+enum Found {
+    Open(GroupId),
+    Sealed(Revision),
+}
+
+/// A workflow as it was when the lock was let go.
+#[derive(Default)]
+struct Snapshot {
+    bases: Vec<Revision>,
+    fresh: Vec<Record>,
+}
+
+impl Store {
+    /// The key of the workflow with this id, trace id, `workflow.id`, unique task id or name.
+    pub async fn find(&self, project: &Project, name: &str) -> Result<Option<Key>> {
+        let mut open = self.open.lock().await;
+        for key in name.parse().into_iter().chain([Key::named(name)]) {
+            if self.locate(&mut open, project, key).await?.is_some() {
+                return Ok(Some(key));
+            }
+        }
+        drop(open);
+        let named =
+            WorkflowFilter { name: Some(name.into()), limit: Some(1), ..Default::default() };
+        Ok(self.workflows(project, &named).await?.items.first().map(|summary| summary.id))
+    }
+
+    async fn locate(&self, open: &mut Open, project: &Project, key: Key) -> Result<Option<Found>> {
+        self.catch_up(open).await?;
+        if let Some(id) = open.with_key(project, key) {
+            return Ok(Some(Found::Open(id)));
+        }
+        let revision = self.catalog.resolve(project, &[key]).await?.pop();
+        Ok(revision.map(|(_, it)| open.with_base(it.number).map_or(Found::Sealed(it), Found::Open)))
+    }
+
+    fn snapshot(open: &Open, found: Option<Found>) -> Snapshot {
+        match found {
+            Some(Found::Open(id)) => {
+                let group = &open.groups[&id];
+                Snapshot { bases: group.bases.clone(), fresh: group.fresh.clone() }
+            }
+            Some(Found::Sealed(revision)) => Snapshot { bases: vec![revision], fresh: Vec::new() },
+            None => Snapshot::default(),
+        }
+    }
+
+    /// Every distinct record of the workflow that has this key, a superseded span included.
+    pub async fn records(
+        &self,
+        project: &Project,
+        key: Key,
+        content: Content,
+    ) -> Result<Vec<Record>> {
+        let mut open = self.open.lock().await;
+        let found = self.locate(&mut open, project, key).await?;
+        let Snapshot { bases, mut fresh } = Self::snapshot(&open, found);
+        let extents =
+            self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await?;
+        let _in_use = self.in_use.read().await;
+        drop(open);
+
+        let mut records = self.segments.read(project, &extents, content).await?.concat();
+        drop_repeats(&records, &mut fresh);
+        if content == Content::Hidden {
+            fresh.iter_mut().for_each(|record| record.withhold_content(Withheld::Hidden));
+        }
+        records.append(&mut fresh);
+        Ok(records)
+    }
+
+    /// The spans and logs of one trace.
+    pub async fn trace(
+        &self,
+        project: &Project,
+        id: TraceId,
+        content: Content,
+    ) -> Result<Vec<Record>> {
+        let mut records = self.records(project, id.into(), content).await?;
+        records.retain(|record| record.trace_id() == Some(id));
+        Ok(tracebaton_analysis::distinct(&records).into_iter().cloned().collect())
+    }
+
+    /// The workflow that has this key, with the findings that are due.
+    pub async fn workflow(
+        &self,
+        project: &Project,
+        key: Key,
+        content: Content,
+    ) -> Result<Option<Workflow>> {
+        let Some((workflow, moment)) = self.reading(project, key, content).await? else {
+            return Ok(None);
+        };
+        let mut workflow = workflow.at(moment);
+        workflow.findings = workflow.findings.into_iter().map(|it| content.present(it)).collect();
+        Ok(Some(workflow))
+    }
+
+    async fn reading(
+        &self,
+        project: &Project,
+        key: Key,
+        content: Content,
+    ) -> Result<Option<(Workflow, Moment)>> {
+        let mut open = self.open.lock().await;
+        let mut found = self.locate(&mut open, project, key).await?;
+        if let Some(Found::Open(id)) = found {
+            self.check(&mut open, &[id]).await?;
+            match open.groups.get(&id).map(|group| (group.workflow(), group)) {
+                Some((Some(workflow), group)) => {
+                    return Ok(Some((workflow.clone(), group.moment(self.settings.seal_after))));
+                }
+                Some((None, _)) => {}
+                // It held only repeats.
+                None => {
+                    found = self
+                        .catalog
+                        .resolve(project, &[key])
+                        .await?
+                        .pop()
+                        .map(|it| Found::Sealed(it.1))
+                }
+            }
+        }
+        let Snapshot { bases, fresh } = Self::snapshot(&open, found);
+        let Some(base) = bases.iter().max_by_key(|base| base.weight) else { return Ok(None) };
+        let stored = self.stored_reading(project, base).await?;
+        let moment = Moment { now: now(), quiet_at: base.last_received + self.settings.seal_after };
+        let Some((mut workflow, findings)) = stored else { return Ok(None) };
+        let quoting = content == Content::Shown && findings.iter().any(|it| it.quotes_content);
+        workflow.findings = findings.into_iter().map(|stored| stored.finding).collect();
+        let outdated = base.is_stale() || !fresh.is_empty();
+        if !(quoting || outdated) || base.weight > TOO_LARGE {
+            return Ok(Some((workflow, moment)));
+        }
+
+        let mut sealed = self.read_sealed(project, &bases).await?;
+        drop(open);
+        sealed.records.extend(fresh);
+        let (_, rules) = self.rules_of(base).await?;
+        let Some(reread) = block_in_place(|| derive(&sealed.records, &rules, &sealed.carried))
+        else {
+            return Ok(None);
+        };
+        if outdated {
+            return Ok(Some((reread, moment)));
+        }
+        for finding in &mut workflow.findings {
+            let same = reread.findings.iter().find(|it| it.id == finding.id);
+            finding.quote = same.map(|it| it.quote.clone()).unwrap_or_default();
+        }
+        Ok(Some((workflow, moment)))
+    }
+
+    /// What a revision was read to mean when it was sealed, and apart from it, its findings.
+    pub(crate) async fn stored_reading(
+        &self,
+        project: &Project,
+        revision: &Revision,
+    ) -> Result<Option<(Workflow, Vec<StoredFinding>)>> {
+        let (Some(rows), Some(id)) = (&revision.reading, revision.id) else { return Ok(None) };
+        let (rows, ids) = ([rows], [id]);
+        let (mut workflows, findings) = futures::try_join!(
+            self.segments.readings(project, &rows),
+            self.catalog.findings_of(project, &ids),
+        )?;
+        let state_due = Due::At(revision.state_at);
+        Ok(workflows.pop().map(|workflow| (Workflow { state_due, ..workflow }, findings)))
+    }
+
+    pub async fn workflows(
+        &self,
+        project: &Project,
+        filter: &WorkflowFilter,
+    ) -> Result<Page<Summary>> {
+        let mut open = self.open.lock().await;
+        self.publish(&mut open, project).await?;
+        let mut tasked = None;
+        if let Some(task) = &filter.task {
+            tasked =
+                self.locate(&mut open, project, Key::named(task)).await?.map(|found| match found {
+                    Found::Open(id) => open.groups[&id].number(),
+                    Found::Sealed(revision) => revision.number,
+                });
+        }
+        drop(open);
+        self.catalog.summaries(project, filter, tasked).await
+    }
+
+    pub async fn findings(
+        &self,
+        project: &Project,
+        filter: &FindingFilter,
+        content: Content,
+    ) -> Result<Page<StoredFinding>> {
+        let mut only = None;
+        if let Some(name) = &filter.workflow {
+            let Some(id) = self.current_id(project, name).await? else {
+                return Ok(Page { items: Vec::new(), next: None });
+            };
+            only = Some(id);
+        }
+        self.publish(&mut *self.open.lock().await, project).await?;
+        let mut page = self.catalog.findings(project, filter, only).await?;
+        let quoting =
+            page.items.iter_mut().filter(|it| it.quotes_content && content == Content::Shown);
+        for (id, findings) in quoting.into_group_map_by(|it| it.finding.workflow_id) {
+            let Some(workflow) = self.workflow(project, id, content).await? else { continue };
+            for stored in findings {
+                let revealed = workflow.findings.iter().find(|it| it.id == stored.finding.id);
+                stored.finding = revealed.unwrap_or(&stored.finding).clone();
+            }
+        }
+        Ok(page)
+    }
+
+    async fn current_id(&self, project: &Project, name: &str) -> Result<Option<WorkflowId>> {
+        let Some(key) = self.find(project, name).await? else { return Ok(None) };
+        Ok(self.workflow(project, key, Content::Hidden).await?.map(|workflow| workflow.id))
+    }
+
+    pub async fn stats(&self, project: &Project) -> Result<Stats> {
+        let mut open = self.open.lock().await;
+        self.publish(&mut open, project).await?;
+        let mut stats = self.catalog.totals(project).await?;
+        for group in open.of(project) {
+            stats.pending += group.fresh.len() as u64;
+            // No summary counts these yet.
+            if group.workflow().is_none() {
+                let spans = group.fresh.iter().filter_map(Record::as_span).count();
+                stats.spans += spans as u64;
+                stats.logs += (group.fresh.len() - spans) as u64;
+            }
+        }
+        Ok(stats)
+    }
+
+    /// Every service with each of its span names.
+    pub async fn operations(&self, project: &Project) -> Result<BTreeSet<Operation>> {
+        let mut open = self.open.lock().await;
+        self.catch_up(&mut open).await?;
+        let mut operations = self.catalog.operations(project).await?;
+        let spans = open.of(project).flat_map(|group| &group.fresh).filter_map(Record::as_span);
+        let fresh = spans.map(|span| (span.emitter.service(), &span.name)).unique();
+        operations.extend(fresh.map(|(service, name)| (service.into(), name.clone())));
+        Ok(operations)
+    }
+}

@@ -1,0 +1,109 @@
+//! Walks through records that may hold some words, newest first.
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use itertools::Itertools;
+use tracebaton_model::{Record, Timestamp, Withheld};
+
+use crate::segment::Segment;
+use crate::{Content, Error, Phrase, Project, Result, Store};
+
+/// Extents are read in growing batches: a search that ends early reads little, a long one reads well.
+const FIRST_BATCH: usize = 32;
+const LARGEST_BATCH: usize = 512;
+
+/// What narrows a scan. It only rules workflows out, so the visitor must still test each record.
+pub struct Scan {
+    /// Texts whose words must all be in a workflow.
+    pub phrases: Vec<Phrase>,
+    /// Whether words may be in content, and records come with it.
+    pub content: Content,
+    /// When records started.
+    pub times: RangeInclusive<Timestamp>,
+}
+
+impl Store {
+    /// Shows `visit` records of one workflow at a time. A workflow that was sealed in parts comes
+    /// in parts, and a record may come twice.
+    pub async fn scan(
+        &self,
+        project: &Project,
+        scan: &Scan,
+        mut visit: impl FnMut(&[Record]) -> ControlFlow<()> + Send,
+    ) -> Result<()> {
+        let mut open = self.open.lock().await;
+        self.catch_up(&mut open).await?;
+        let newest_first = open.of(project).sorted_by_key(|group| group.touched).rev();
+        let unsealed = newest_first.map(|group| group.fresh.clone()).collect_vec();
+        let mut segments = self.catalog.segments(project).await?;
+        drop(open);
+
+        for mut records in unsealed {
+            if scan.content == Content::Hidden {
+                records.iter_mut().for_each(|record| record.withhold_content(Withheld::Hidden));
+            }
+            if visit(&records).is_break() {
+                return Ok(());
+            }
+        }
+        // A long scan must not hold up compaction, so a segment may be replaced under it. What it
+        // held is then in one that is new.
+        let mut visited = foldhash::HashSet::default();
+        loop {
+            let mut replaced = false;
+            for segment in
+                segments.iter().filter(|segment| visited.insert(segment.id)).collect_vec()
+            {
+                match self.scan_segment(segment, scan, &mut visit).await? {
+                    Visit::Stopped => return Ok(()),
+                    Visit::Finished => {}
+                    Visit::Replaced => replaced = true,
+                }
+            }
+            if !replaced {
+                return Ok(());
+            }
+            segments = self.catalog.segments(project).await?;
+        }
+    }
+
+    async fn scan_segment(
+        &self,
+        segment: &Segment,
+        scan: &Scan,
+        visit: &mut impl FnMut(&[Record]) -> ControlFlow<()>,
+    ) -> Result<Visit> {
+        if segment.times.1 < *scan.times.start() || segment.times.0 > *scan.times.end() {
+            return Ok(Visit::Finished);
+        }
+        let _in_use = self.in_use.read().await;
+        let words = scan.phrases.iter().flat_map(Phrase::hashes).unique().collect_vec();
+        let candidates = self.segments.candidates(segment, &words, scan.content == Content::Shown);
+        let mut extents = match candidates.await {
+            Ok(Some(ordinals)) if ordinals.is_empty() => return Ok(Visit::Finished),
+            Ok(Some(ordinals)) => self.catalog.extents_at(segment.id, &ordinals).await?,
+            Ok(None) => self.catalog.extents_in(&[segment.id]).await?,
+            Err(Error::Objects(object_store::Error::NotFound { .. })) => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        if extents.is_empty() {
+            return Ok(Visit::Replaced);
+        }
+        let mut size = FIRST_BATCH;
+        while !extents.is_empty() {
+            let batch = extents.split_off(extents.len().saturating_sub(size));
+            let records = self.segments.read(&segment.project, &batch, scan.content).await?;
+            if records.iter().rev().try_for_each(|records| visit(records)).is_break() {
+                return Ok(Visit::Stopped);
+            }
+            size = LARGEST_BATCH.min(size * 2);
+        }
+        Ok(Visit::Finished)
+    }
+}
+
+enum Visit {
+    Stopped,
+    Finished,
+    Replaced,
+}

@@ -1,0 +1,82 @@
+//! Reads extents back as records.
+
+use arrow_array::RecordBatch;
+use bytes::Bytes;
+use tracebaton_model::{Record, Withheld};
+
+use super::{Extent, Part, Segments, pack, rows};
+use crate::{Content, Error, Project, Result};
+
+impl Segments {
+    /// The records of each extent. The extents are sorted by segment and ordinal.
+    pub async fn read(
+        &self,
+        project: &Project,
+        extents: &[Extent],
+        content: Content,
+    ) -> Result<Vec<Vec<Record>>> {
+        let (mut records, mut rest) = (Vec::with_capacity(extents.len()), extents);
+        while let Some(first) = rest.first() {
+            let together;
+            (together, rest) =
+                rest.split_at(rest.partition_point(|it| it.segment == first.segment));
+            records.append(&mut self.read_segment(project, together, content).await?);
+        }
+        Ok(records)
+    }
+
+    async fn read_segment(
+        &self,
+        project: &Project,
+        extents: &[Extent],
+        content: Content,
+    ) -> Result<Vec<Vec<Record>>> {
+        let segment = extents[0].segment;
+        let path = |part: Part| part.path(project, segment);
+        let (spans, logs): (Vec<_>, Vec<_>) =
+            extents.iter().map(|extent| (extent.spans.clone(), extent.logs.clone())).unzip();
+        let (spans, logs, frames) = futures::try_join!(
+            self.read_rows(project, segment, Part::Spans, spans.into_iter()),
+            self.read_rows(project, segment, Part::Logs, logs.into_iter()),
+            self.frames(project, extents, content),
+        )?;
+        let records = |part, batches: Vec<RecordBatch>| {
+            let mut records = Vec::new();
+            let read = batches.iter().try_for_each(|batch| rows::read(batch, &mut records));
+            read.map(|()| records.into_iter()).map_err(Error::damaged(path(part)))
+        };
+        let (mut spans, mut logs) = (records(Part::Spans, spans)?, records(Part::Logs, logs)?);
+        let mut frames = frames.into_iter();
+        let assemble = |extent: &Extent| {
+            let spans = spans.by_ref().take(extent.spans.clone().count());
+            let mut records: Vec<_> =
+                spans.chain(logs.by_ref().take(extent.logs.clone().count())).collect();
+            if content == Content::Hidden {
+                records.iter_mut().for_each(|record| record.withhold_content(Withheld::Hidden));
+            } else {
+                let frame = if extent.content.is_empty() { None } else { frames.next() };
+                let filled = pack::fill(&mut records, frame.as_deref());
+                filled.map_err(|cause| Error::damaged(path(Part::Content))(cause))?;
+            }
+            Ok(records)
+        };
+        extents.iter().map(assemble).collect()
+    }
+
+    async fn frames(
+        &self,
+        project: &Project,
+        extents: &[Extent],
+        content: Content,
+    ) -> Result<Vec<Bytes>> {
+        let ranges = extents.iter().map(|extent| extent.content.clone());
+        let ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+        if ranges.is_empty() || content == Content::Hidden {
+            return Ok(Vec::new());
+        }
+        Ok(self
+            .objects
+            .get_ranges(&Part::Content.path(project, extents[0].segment), &ranges)
+            .await?)
+    }
+}

@@ -1,0 +1,156 @@
+//! Parquet files, laid out so that a few neighbouring rows can be read cheaply.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{ArrowError, DataType, Schema};
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::arrow::{ArrowWriter, ParquetRecordBatchStreamBuilder};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{KeyValue, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use super::{Part, SegmentId, Segments};
+use crate::{Error, FORMAT_VERSION, Project, Result};
+
+pub const PAGE_ROWS: usize = 1024;
+const VERSION_KEY: &str = "tracebaton.format";
+
+/// Columns with few distinct values. A reader of one row must read a column's whole dictionary,
+/// so the others have none.
+const REPETITIVE: [&str; 8] =
+    ["service", "name", "kind", "status", "flags", "emitter", "details", "received_at"];
+
+/// One file from batches of one schema. `None` if there are no batches.
+pub fn write(
+    project: &Project,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+) -> Result<Option<Vec<u8>>, ParquetError> {
+    let mut writer = None;
+    for batch in batches {
+        let batch = batch?;
+        if writer.is_none() {
+            let properties = properties(project, &batch.schema());
+            writer = Some(ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?);
+        }
+        writer.as_mut().map(|writer| writer.write(&batch)).transpose()?;
+    }
+    writer.map(ArrowWriter::into_inner).transpose()
+}
+
+fn properties(project: &Project, schema: &Schema) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_key_value_metadata(Some(vec![
+            KeyValue::new(VERSION_KEY.into(), FORMAT_VERSION.to_string()),
+            KeyValue::new("tracebaton.project".into(), project.to_string()),
+        ]))
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_data_page_size_limit(256 << 10)
+        .set_write_batch_size(PAGE_ROWS / 4)
+        .set_dictionary_enabled(false)
+        .set_dictionary_page_size_limit(64 << 10)
+        .set_statistics_enabled(EnabledStatistics::None);
+    for field in schema.fields() {
+        let column = || field.name().as_str().into();
+        if REPETITIVE.contains(&field.name().as_str()) {
+            properties = properties.set_column_dictionary_enabled(column(), true);
+        }
+        if matches!(field.data_type(), DataType::Timestamp(..)) {
+            properties = properties
+                .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
+                .set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
+        }
+    }
+    properties.build()
+}
+
+impl Segments {
+    /// Some rows of one table. The ranges ascend and do not overlap.
+    pub(super) async fn read_rows(
+        &self,
+        project: &Project,
+        segment: SegmentId,
+        part: Part,
+        rows: impl Iterator<Item = Range<u64>>,
+    ) -> Result<Vec<RecordBatch>> {
+        let rows = rows.filter(|rows| !rows.is_empty());
+        let rows: Vec<_> = rows.map(|rows| rows.start as usize..rows.end as usize).collect();
+        let Some(end) = rows.last().map(|rows| rows.end) else { return Ok(Vec::new()) };
+        let path = part.path(project, segment);
+        let file = || File { objects: self.objects.clone(), path: path.clone() };
+        let failed = |error| match error {
+            ParquetError::External(error) if error.is::<object_store::Error>() => {
+                Error::Objects(*error.downcast().expect("the type was checked"))
+            }
+            error => Error::damaged(&path)(error),
+        };
+        let footer = async {
+            let mut file = file();
+            let footer = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new());
+            let footer = footer.await.map_err(failed)?;
+            check_version(&path, footer.metadata()).map(|()| footer)
+        };
+        let footer = self.footers.get_or_insert_async(&(segment, part), footer).await?;
+        let total = footer.metadata().file_metadata().num_rows() as usize;
+        if end > total {
+            return Err(Error::damaged(&path)("it has fewer rows than the catalog lists"));
+        }
+        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(file(), footer)
+            .with_row_selection(RowSelection::from_consecutive_ranges(rows.into_iter(), total))
+            .build();
+        stream.map_err(failed)?.try_collect().await.map_err(failed)
+    }
+}
+
+fn check_version(path: &Path, footer: &ParquetMetaData) -> Result<()> {
+    let mut entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
+    let version = entries.find(|entry| entry.key == VERSION_KEY);
+    match version.and_then(|entry| entry.value.as_ref()?.parse().ok()).unwrap_or(0) {
+        FORMAT_VERSION => Ok(()),
+        found => Err(Error::Format { what: path.to_string(), found }),
+    }
+}
+
+struct File {
+    objects: Arc<dyn ObjectStore>,
+    path: Path,
+}
+
+type Fetched<'a, T> = BoxFuture<'a, Result<T, ParquetError>>;
+
+fn external(error: object_store::Error) -> ParquetError {
+    ParquetError::External(error.into())
+}
+
+impl AsyncFileReader for File {
+    fn get_bytes(&mut self, range: Range<u64>) -> Fetched<'_, Bytes> {
+        self.objects.get_range(&self.path, range).map_err(external).boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> Fetched<'_, Vec<Bytes>> {
+        async move { self.objects.get_ranges(&self.path, &ranges).await.map_err(external) }.boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> Fetched<'a, Arc<ParquetMetaData>> {
+        async move {
+            let size = self.objects.head(&self.path).await.map_err(external)?.size;
+            let reader = ParquetMetaDataReader::new()
+                .with_offset_index_policy(PageIndexPolicy::Optional)
+                .with_prefetch_hint(Some(32 << 10));
+            reader.load_and_finish(self, size).await.map(Arc::new)
+        }
+        .boxed()
+    }
+}

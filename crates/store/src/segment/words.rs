@@ -1,0 +1,163 @@
+//! Text as the words that it is searched by.
+//!
+//! A word is a run of letters and digits, in lower case. Content is mostly JSON, often inside other
+//! JSON, so escapes are read at any depth: `caf\\u00e9\\nbar` is `café` and `bar`. In scripts that
+//! are written without spaces, each character is a word, and a phrase finds their sequence.
+
+use std::ops::Range;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Calls `visit` with each word of `text`, and the bytes of `text` that it was read from.
+pub fn each(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
+    let (bytes, mut at, mut folded) = (text.as_bytes(), 0, String::new());
+    while at < bytes.len() {
+        let start = at;
+        // Most words are lower-case ASCII, and are passed on as they stand.
+        at += bytes[at..].iter().take_while(|byte| CLASSES[**byte as usize] == PLAIN).count();
+        if bytes.get(at).is_none_or(|byte| CLASSES[*byte as usize] == SEPARATOR) {
+            if at > start {
+                visit(&bytes[start..at], start..at);
+            }
+            at += 1;
+            continue;
+        }
+        folded.clear();
+        folded.push_str(&text[start..at]);
+        let mut end = at;
+        while let Some((letter, size)) = next_char(&text[at..]) {
+            if stands_alone(letter) && !folded.is_empty() {
+                break;
+            }
+            at += size;
+            if !letter.is_alphanumeric() {
+                break;
+            }
+            end = at;
+            match letter {
+                'ς' => folded.push('σ'),
+                _ if letter.is_ascii() => folded.push(letter.to_ascii_lowercase()),
+                _ => folded.extend(letter.to_lowercase()),
+            }
+            if stands_alone(letter) {
+                break;
+            }
+        }
+        if !folded.is_empty() {
+            visit(folded.as_bytes(), start..end);
+        }
+    }
+}
+
+/// What a filter holds for a word. `None` for short numbers, which are in every workflow.
+pub fn hash(word: &[u8]) -> Option<u64> {
+    (word.len() > 4 || !word.iter().all(u8::is_ascii_digit)).then(|| xxh3_64(word))
+}
+
+const PLAIN: u8 = 0;
+const SEPARATOR: u8 = 1;
+const OTHER: u8 = 2;
+
+const CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([OTHER; 256], 0);
+    while byte < 128 {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'0'..=b'9' => PLAIN,
+            b'A'..=b'Z' | b'\\' => OTHER,
+            _ => SEPARATOR,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// The next character and its size in bytes, reading an escape as what it stands for.
+fn next_char(text: &str) -> Option<(char, usize)> {
+    let first = text.chars().next()?;
+    if first != '\\' {
+        return Some((first, first.len_utf8()));
+    }
+    let escaped = text.trim_start_matches('\\');
+    let slashes = text.len() - escaped.len();
+    let code = escaped.strip_prefix('u').and_then(|it| u32::from_str_radix(it.get(..4)?, 16).ok());
+    Some(match code {
+        Some(code) => (char::from_u32(code).unwrap_or(' '), slashes + 5),
+        None => (' ', slashes + usize::from(escaped.starts_with(['n', 'r', 't']))),
+    })
+}
+
+/// Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean with its attached particles.
+fn stands_alone(letter: char) -> bool {
+    matches!(letter,
+        '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'
+        | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}'
+        | '\u{20000}'..='\u{3ffff}')
+}
+
+/// A word or a sequence of words to look for.
+#[derive(Debug, Clone, Default)]
+pub struct Phrase(Vec<Vec<u8>>);
+
+impl Phrase {
+    pub fn new(text: &str) -> Self {
+        let mut words = Vec::new();
+        each(text, |word, _| words.push(word.to_vec()));
+        Self(words)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn hashes(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().filter_map(|word| hash(word))
+    }
+
+    /// Where its words first occur in `text`, in order and with no other word between them.
+    pub fn find(&self, text: &str) -> Option<Range<usize>> {
+        // Each attempt under way: where it began, and how many words have matched.
+        let (mut attempts, mut found) = (Vec::new(), None);
+        each(text, |word, place| {
+            if found.is_some()
+                || (attempts.is_empty() && self.0.first().is_none_or(|it| it != word))
+            {
+                return;
+            }
+            attempts.push((place.start, 0));
+            attempts.retain_mut(|(_, matched)| {
+                *matched += 1;
+                self.0[*matched - 1] == word
+            });
+            let whole = attempts.iter().find(|(_, matched)| *matched == self.0.len());
+            found = whole.map(|(start, _)| *start..place.end);
+        });
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Vec<String> {
+        Phrase::new(text).0.into_iter().map(|word| String::from_utf8(word).unwrap()).collect()
+    }
+
+    #[test]
+    fn escapes_and_case_do_not_hide_a_word() {
+        assert_eq!(
+            words(r#"{"a":"Caf\\u00e9\\nBAR task_9f"}"#),
+            ["a", "café", "bar", "task", "9f"]
+        );
+        assert_eq!(words("ΟΔΟΣ οδος"), ["οδοσ", "οδοσ"]);
+        assert_eq!(words("id年収x \\"), ["id", "年", "収", "x"]);
+    }
+
+    #[test]
+    fn a_phrase_needs_its_words_together() {
+        let phrase = Phrase::new("a a b");
+        assert_eq!(phrase.find("a a, A b"), Some(2..8));
+        assert_eq!(phrase.find("a a c b"), None);
+        assert_eq!(Phrase::new("年収").find(r"の\u5e74\u53ceは"), Some(3..15));
+    }
+}

@@ -1,0 +1,116 @@
+//! Lays workflows out as a segment, in memory.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use foldhash::HashSet;
+use itertools::Itertools;
+use tracebaton_model::{Record, Signal, Timestamp};
+
+use super::filter::FilterWriter;
+use super::pack::PackWriter;
+use super::table::{self, PAGE_ROWS};
+use super::{
+    Extent, Number, Operation, Part, Reading, ReadingRows, Segment, SegmentId, derived, rows,
+};
+use crate::{Error, Project, Result};
+
+/// What one workflow adds to a segment. Either half may be missing.
+pub struct Entry<'a> {
+    pub number: Number,
+    pub records: &'a [Record],
+    pub reading: Option<Reading>,
+}
+
+/// A segment that is not yet stored.
+pub struct Draft {
+    pub segment: Segment,
+    pub extents: Vec<Extent>,
+    /// For each entry, where its reading lies.
+    pub readings: Vec<Option<ReadingRows>>,
+    pub operations: BTreeSet<Operation>,
+    pub(super) parts: Vec<(Part, Vec<u8>)>,
+}
+
+impl Draft {
+    pub fn new(project: &Project, id: SegmentId, entries: Vec<Entry>) -> Result<Self> {
+        let (mut spans, mut logs, mut extents) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pack = PackWriter::new().map_err(Error::encoding)?;
+        let mut filters = FilterWriter::new();
+        for (entry, ordinal) in entries.iter().filter(|entry| !entry.records.is_empty()).zip(0..) {
+            // In time order, repeated prompts and parents' ids lie close, and compress well.
+            let mut records: Vec<_> = entry.records.iter().collect();
+            records.sort_by_key(|it| (it.signal() == Signal::Logs, it.trace_id(), it.time()));
+            let split = records.partition_point(|record| record.signal() == Signal::Traces);
+            filters.add(ordinal, &records);
+            extents.push(Extent {
+                segment: id,
+                ordinal,
+                workflow: entry.number,
+                spans: append(&mut spans, &records[..split]),
+                logs: append(&mut logs, &records[split..]),
+                content: pack.add(&records).map_err(Error::encoding)?,
+            });
+        }
+
+        let [(label_blocks, labels), (content_blocks, content)] = filters.finish();
+        let mut parts = vec![
+            (Part::Content, pack.finish()),
+            (Part::LabelWords, labels),
+            (Part::ContentWords, content),
+        ];
+        for (part, records) in [(Part::Spans, &spans), (Part::Logs, &logs)] {
+            let file = table::write(project, records.chunks(PAGE_ROWS).map(rows::write));
+            parts.push((part, file.map_err(Error::encoding)?));
+        }
+        let readings = reading_rows(id, &entries);
+        for (part, batches) in
+            derived::write(entries.into_iter().filter_map(|it| it.reading).collect())
+        {
+            parts
+                .push((part, table::write(project, batches.into_iter()).map_err(Error::encoding)?));
+        }
+
+        let records = || spans.iter().chain(&logs);
+        Ok(Self {
+            segment: Segment {
+                id,
+                project: project.clone(),
+                weight: records().map(|record| record.memory_size()).sum(),
+                times: bounds(records().map(|record| record.time())),
+                received: bounds(records().map(|record| record.receipt().at)),
+                label_blocks,
+                content_blocks,
+            },
+            extents,
+            readings,
+            operations: operations(&spans),
+            parts: parts.into_iter().filter_map(|(part, bytes)| Some((part, bytes?))).collect(),
+        })
+    }
+}
+
+fn append<'a>(table: &mut Vec<&'a Record>, rows: &[&'a Record]) -> Range<u64> {
+    table.extend(rows);
+    (table.len() - rows.len()) as u64..table.len() as u64
+}
+
+fn bounds(times: impl Iterator<Item = Timestamp>) -> (Timestamp, Timestamp) {
+    times.minmax().into_option().unwrap_or_default()
+}
+
+fn reading_rows(segment: SegmentId, entries: &[Entry]) -> Vec<Option<ReadingRows>> {
+    let (mut workflows, mut handoffs) = (0, 0);
+    let rows = |entry: &Entry| {
+        let count = entry.reading.as_ref()?.workflow.handoffs.len() as u64;
+        (workflows, handoffs) = (workflows + 1, handoffs + count);
+        Some(ReadingRows { segment, workflow: workflows - 1, handoffs: handoffs - count..handoffs })
+    };
+    entries.iter().map(rows).collect()
+}
+
+fn operations(spans: &[&Record]) -> BTreeSet<Operation> {
+    let spans = spans.iter().filter_map(|record| record.as_span());
+    let distinct: HashSet<_> = spans.map(|span| (span.emitter.service(), &span.name)).collect();
+    distinct.into_iter().map(|(service, name)| (service.into(), name.clone())).collect()
+}
