@@ -1,5 +1,7 @@
 //! Task, context and authority passing from a sender to a receiver.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use tracebaton_model::{SpanId, Text, Timestamp, TraceId, hex_id};
 use utoipa::ToSchema;
@@ -49,6 +51,18 @@ pub struct Handoff {
     pub payload: Payload,
     /// The answer coming back, where the sender waited for one.
     pub result: Option<Payload>,
+}
+
+impl Handoff {
+    /// The receiver, for a message.
+    pub fn receiver_name(&self) -> &str {
+        self.receiver.as_deref().unwrap_or("an unknown receiver")
+    }
+
+    /// From sending to the receiver starting. Zero where the receiver's clock runs behind.
+    pub fn latency(&self) -> Option<Duration> {
+        Some(self.received_at?.since(self.sent_at?))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

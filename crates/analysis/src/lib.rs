@@ -13,6 +13,7 @@ mod finding;
 mod handoff;
 mod instrumentation;
 pub mod join;
+pub mod learn;
 pub mod reconstruct;
 pub mod rules;
 pub mod scenario;

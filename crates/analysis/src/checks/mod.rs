@@ -1,5 +1,20 @@
 //! The checks. Each is one file with one `check` function, listed in [`CHECKS`].
 
+mod certainty;
+mod contract;
+pub(crate) mod cycle;
+mod depth;
+mod orphaned_task;
+mod payload_shrank;
+mod policy_denied;
+mod principal_changed;
+mod retries;
+mod scope_widening;
+mod slow_handoff;
+pub(crate) mod tool_not_granted;
+mod unexpected_edge;
+pub(crate) mod unknown_agent;
+
 use tracebaton_model::Text;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -9,7 +24,21 @@ use crate::{Due, Finding, FindingId, Kind, Leg, Quote, Rules, Severity, Unverifi
 
 type Check = fn(&Reconstruction, &Expected, &mut Report);
 
-const CHECKS: &[Check] = &[];
+const CHECKS: &[Check] = &[
+    contract::check,
+    cycle::check,
+    depth::check,
+    orphaned_task::check,
+    payload_shrank::check,
+    policy_denied::check,
+    principal_changed::check,
+    retries::check,
+    scope_widening::check,
+    slow_handoff::check,
+    tool_not_granted::check,
+    unexpected_edge::check,
+    unknown_agent::check,
+];
 
 /// The rules for this kind of workflow, with the whole file at hand.
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +72,7 @@ pub struct Report {
 pub fn run(workflow: &Reconstruction, rules: &Expected) -> Report {
     let mut report = Report::default();
     CHECKS.iter().for_each(|check| check(workflow, rules, &mut report));
+    certainty::await_name(workflow, rules, &mut report);
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let mut seen = foldhash::HashSet::default();
     report.findings.retain(|finding| seen.insert(finding.id));

@@ -119,6 +119,13 @@ impl Rules {
         self.workflows.iter().find(|it| it.name.matches(name)).unwrap_or(&self.unmatched)
     }
 
+    /// Whether only the catch-all rules match this name, while another name would select others.
+    pub fn may_differ_by_name(&self, name: &str) -> bool {
+        let is_catch_all = |it: &WorkflowRules| it.name.as_str() == "*";
+        is_catch_all(self.for_workflow(name))
+            && self.workflows.first().is_some_and(|it| !is_catch_all(it))
+    }
+
     /// The operator's own price for a model.
     pub fn price(&self, model: &str) -> Option<&Price> {
         self.prices.iter().find(|(pattern, _)| pattern.matches(model)).map(|(_, price)| price)
