@@ -24,13 +24,21 @@ pub struct DecodeError {
 }
 
 impl Batch {
-    const REJECTIONS_KEPT: usize = 3;
+    const REJECTIONS_KEPT: usize = 10;
 
     pub fn reject(&mut self, error: DecodeError) {
         self.rejected += 1;
         if self.rejections.len() < Self::REJECTIONS_KEPT {
             self.rejections.push(error);
         }
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.records.append(&mut other.records);
+        self.rejected += other.rejected;
+        self.rejections.append(&mut other.rejections);
+        self.rejections.truncate(Self::REJECTIONS_KEPT);
+        self.repaired += other.repaired;
     }
 
     /// What the sender should be told, if anything was rejected or repaired.

@@ -5,6 +5,7 @@
 
 mod batch;
 mod content;
+pub mod files;
 mod id;
 mod json;
 pub mod masked;

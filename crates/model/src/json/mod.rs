@@ -50,6 +50,20 @@ impl<'a> Json<'a> {
         self.parser.finish()
     }
 
+    /// How many bytes have been read.
+    pub fn offset(&self) -> usize {
+        self.parser.current_index()
+    }
+
+    /// Whether the value ahead is an object that starts with `key`.
+    pub fn starts_with_key(&self, key: &str) -> bool {
+        self.parser.clone().next_object() == Ok(Some(key))
+    }
+
+    pub fn starts_list_of_objects(&self) -> bool {
+        self.parser.clone().next_array() == Ok(Some(Peek::Object))
+    }
+
     pub fn note(&mut self, rule: &'static str) {
         self.problem.get_or_insert(Problem { field: None, rule });
     }

@@ -7,5 +7,6 @@ mod decode;
 mod encode;
 mod fields;
 
+pub(crate) use decode::Decoder;
 pub use decode::decode;
 pub use encode::encode;

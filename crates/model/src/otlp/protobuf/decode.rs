@@ -26,6 +26,29 @@ pub fn decode_values(bytes: &[u8]) -> Result<Vec<Value>, DecodeError> {
     decoder.values(bytes, 0).map_err(|cause| decoder.error(cause.into()))
 }
 
+/// Which kind of request this is, by the fields of its records. `None` for metrics, or no records.
+pub fn signal_of(request: &[u8]) -> Option<Signal> {
+    fn nested(message: &[u8], list: u64) -> impl Iterator<Item = &[u8]> {
+        Fields(message).readable().filter_map(move |field| match field {
+            (number, Bytes(item)) if number == list => Some(item),
+            _ => None,
+        })
+    }
+    let mut records = nested(request, 1).flat_map(|it| nested(it, 2)).flat_map(|it| nested(it, 2));
+    records.find_map(|record| {
+        // Field 1 is a span's trace id, a metric's name, and a log record's time.
+        let is_timed = Fields(record).readable().any(|it| matches!(it, (7 | 8, Fixed64(_))));
+        match (nested(record, 1).next(), nested(record, 2).next()) {
+            _ if is_timed => Some(Signal::Traces),
+            (Some(trace), Some(span)) if (trace.len(), span.len()) == (16, 8) => {
+                Some(Signal::Traces)
+            }
+            (None, None) => Some(Signal::Logs),
+            _ => None,
+        }
+    })
+}
+
 struct Decoder<'a> {
     signal: Signal,
     receipt: &'a Receipt,

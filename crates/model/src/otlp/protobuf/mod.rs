@@ -7,5 +7,6 @@ mod decode;
 mod encode;
 mod wire;
 
+pub(crate) use decode::signal_of;
 pub use decode::{decode, decode_values};
 pub use encode::{encode, encode_value};

@@ -39,9 +39,13 @@ impl<'a> Fields<'a> {
     }
 
     /// How many fields have this number, so that a list is allocated once.
-    pub fn count(mut self, number: u64) -> usize {
-        let fields = std::iter::from_fn(|| self.next().ok().flatten());
-        fields.filter(|(found, _)| *found == number).count()
+    pub fn count(self, number: u64) -> usize {
+        self.readable().filter(|(found, _)| *found == number).count()
+    }
+
+    /// The fields before the first malformed one.
+    pub fn readable(mut self) -> impl Iterator<Item = (u64, Field<'a>)> {
+        std::iter::from_fn(move || self.next().ok().flatten())
     }
 
     #[inline(always)]
