@@ -1,0 +1,71 @@
+//! The HTTP API. Each module declares its routes, from which the OpenAPI document is generated.
+
+mod content;
+mod findings;
+pub(crate) mod parameters;
+mod system;
+mod traces;
+mod workflows;
+
+use std::sync::Arc;
+
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use utoipa::OpenApi;
+use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+
+pub use findings::FindingList;
+pub use parameters::parse_time;
+pub use workflows::{StepList, WorkflowList};
+
+use crate::problem::{self, Problem};
+use crate::{App, ingest, jaeger};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "tracebaton",
+        description = "Which handoff broke this workflow, and on whose authority?"
+    ),
+    components(schemas(problem::Document))
+)]
+struct Api;
+
+fn routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::with_openapi(Api::openapi())
+        .merge(ingest::http::routes())
+        .merge(workflows::routes())
+        .merge(findings::routes())
+        .merge(traces::routes())
+        .merge(content::routes())
+        .merge(system::routes())
+        .merge(jaeger::routes())
+}
+
+pub(crate) fn router() -> Router<Arc<App>> {
+    let (router, mut document) = routes().split_for_parts();
+    describe_problems(&mut document);
+    let document = Arc::new(document);
+    router
+        .route("/api/openapi.json", get(async move || Json(document)))
+        .fallback(async || {
+            Problem::not_found("there is no such route; /api/openapi.json lists them")
+        })
+        .layer(middleware::map_response(problem::from_plain_error))
+}
+
+/// Every operation can fail with a problem document, so none of them needs to say so.
+fn describe_problems(document: &mut openapi::OpenApi) {
+    let problem = Content::new(Some(Ref::from_schema_name("Problem")));
+    let response = ResponseBuilder::new().description("An error");
+    let response: RefOr<_> = response.content("application/problem+json", problem).build().into();
+    let ours = document.paths.paths.iter_mut().filter(|(path, _)| path.starts_with("/api/"));
+    for (_, item) in ours {
+        let operations =
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
+        for operation in operations.into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), response.clone());
+        }
+    }
+}

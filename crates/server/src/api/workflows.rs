@@ -1,0 +1,205 @@
+//! Workflows: the list, and one workflow's reading, steps and records.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::header;
+use axum::response::IntoResponse;
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+use tracebaton_analysis::join::Key;
+use tracebaton_analysis::{
+    self as analysis, Instrumentation, Kind, StepDetail, StepView, Workflow,
+};
+use tracebaton_model::otlp::json;
+use tracebaton_model::{Record, Signal, Timestamp};
+use tracebaton_store::{Summary, WorkflowFilter};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::parameters::{optional, time};
+use crate::caller::Caller;
+use crate::problem::{Problem, Result};
+use crate::{App, AppState};
+
+/// Records in one line of an export, so that each line can be sent on as a request.
+const EXPORT_LINE: usize = 512;
+
+pub fn routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(list_workflows))
+        .routes(routes!(get_workflow))
+        .routes(routes!(list_steps))
+        .routes(routes!(get_step))
+        .routes(routes!(get_instrumentation))
+        .routes(routes!(export_records))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WorkflowList {
+    pub workflows: Vec<Summary>,
+    /// The `cursor` of the next page.
+    pub next: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct StepList {
+    pub steps: Vec<StepView>,
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Filters {
+    #[serde(deserialize_with = "optional")]
+    name: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    agent: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    principal: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    task: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    session: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    environment: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    finding: Option<Kind>,
+    #[serde(deserialize_with = "optional")]
+    state: Option<analysis::State>,
+    /// Started at or after this time, date or age.
+    #[serde(deserialize_with = "time")]
+    #[param(value_type = Option<String>)]
+    since: Option<Timestamp>,
+    /// Started at or before this time, date or age.
+    #[serde(deserialize_with = "time")]
+    #[param(value_type = Option<String>)]
+    until: Option<Timestamp>,
+    /// 50 by default, and at most 1000.
+    #[serde(deserialize_with = "optional")]
+    limit: Option<usize>,
+    #[serde(deserialize_with = "optional")]
+    cursor: Option<String>,
+}
+
+/// List workflows, newest first.
+#[utoipa::path(get, path = "/api/v1/workflows", tag = "workflows", params(Filters),
+    responses((status = 200, body = WorkflowList)))]
+async fn list_workflows(
+    State(app): AppState,
+    caller: Caller,
+    Query(filters): Query<Filters>,
+) -> Result<Json<WorkflowList>> {
+    let filter = WorkflowFilter {
+        name: filters.name,
+        agent: filters.agent,
+        principal: filters.principal,
+        task: filters.task,
+        session: filters.session,
+        environment: filters.environment,
+        finding: filters.finding,
+        state: filters.state,
+        since: filters.since,
+        until: filters.until,
+        limit: filters.limit,
+        cursor: filters.cursor,
+    };
+    let page = app.store.workflows(&caller.project, &filter).await?;
+    Ok(Json(WorkflowList { workflows: page.items, next: page.next }))
+}
+
+/// Get a workflow by its id, any of its trace ids or its `workflow.id`.
+#[utoipa::path(get, path = "/api/v1/workflows/{id}", tag = "workflows",
+    params(("id" = String, Path)), responses((status = 200, body = Workflow)))]
+async fn get_workflow(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<Workflow>> {
+    let key = app.find_workflow(&caller, &id).await?;
+    let workflow = app.store.workflow(&caller.project, key, caller.content).await?;
+    workflow.map(Json).ok_or_else(no_such_workflow)
+}
+
+/// List a workflow's steps as a tree, in the order they are shown.
+#[utoipa::path(get, path = "/api/v1/workflows/{id}/steps", tag = "workflows",
+    params(("id" = String, Path)), responses((status = 200, body = StepList)))]
+async fn list_steps(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<StepList>> {
+    let records = app.workflow_records(&caller, &id).await?;
+    Ok(Json(StepList { steps: block_in_place(|| analysis::steps(&records)) }))
+}
+
+/// Get one step, with its messages.
+#[utoipa::path(get, path = "/api/v1/workflows/{id}/steps/{step}", tag = "workflows",
+    params(("id" = String, Path), ("step" = String, Path)), responses((status = 200, body = StepDetail)))]
+async fn get_step(
+    State(app): AppState,
+    caller: Caller,
+    Path((id, step)): Path<(String, String)>,
+) -> Result<Json<StepDetail>> {
+    let records = app.workflow_records(&caller, &id).await?;
+    let detail = block_in_place(|| analysis::step_detail(&records, &step));
+    detail.map(Json).ok_or_else(|| Problem::not_found("the workflow has no step with that id"))
+}
+
+/// Report what each hop's telemetry holds, and how to add what it lacks.
+#[utoipa::path(get, path = "/api/v1/workflows/{id}/instrumentation", tag = "workflows",
+    params(("id" = String, Path)), responses((status = 200, body = Instrumentation)))]
+async fn get_instrumentation(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<Instrumentation>> {
+    let records = app.workflow_records(&caller, &id).await?;
+    Ok(Json(block_in_place(|| analysis::instrumentation(&records))))
+}
+
+/// Export a workflow's records as OTLP/JSON Lines.
+#[utoipa::path(get, path = "/api/v1/workflows/{id}/records", tag = "workflows",
+    params(("id" = String, Path)),
+    responses((status = 200, body = String, content_type = "application/jsonl")))]
+async fn export_records(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<impl IntoResponse> {
+    let records = app.workflow_records(&caller, &id).await?;
+    let mut lines = Vec::new();
+    block_in_place(|| {
+        let records = analysis::distinct(&records);
+        for signal in [Signal::Traces, Signal::Logs] {
+            let records = records.iter().filter(|record| record.signal() == signal);
+            for line in records.map(|it| (*it).clone()).collect::<Vec<_>>().chunks(EXPORT_LINE) {
+                json::encode(signal, line, &mut lines);
+                lines.push(b'\n');
+            }
+        }
+    });
+    Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
+}
+
+fn no_such_workflow() -> Problem {
+    Problem::not_found("no workflow has that id, trace id or workflow.id")
+}
+
+impl App {
+    pub(crate) async fn find_workflow(&self, caller: &Caller, name: &str) -> Result<Key> {
+        self.store.find(&caller.project, name).await?.ok_or_else(no_such_workflow)
+    }
+
+    /// A workflow's records, with content if the caller may see it.
+    pub(crate) async fn workflow_records(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Vec<Record>> {
+        let key = self.find_workflow(caller, name).await?;
+        Ok(self.store.records(&caller.project, key, caller.content).await?)
+    }
+}

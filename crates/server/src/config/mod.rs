@@ -1,0 +1,117 @@
+//! The server's configuration: a TOML file, overridden by the environment.
+
+mod environment;
+
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+use tracebaton_analysis::Rules;
+use tracebaton_analysis::settings::{self, Interval};
+use tracebaton_store::Settings;
+
+/// `docs/configuration.md` describes each key.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data: PathBuf,
+    pub listen: String,
+    pub grpc_listen: String,
+    pub rules: Option<PathBuf>,
+    pub seal_after: Interval,
+    pub memory_budget: ByteSize,
+    pub min_free_disk: Option<ByteSize>,
+    pub max_request_size: ByteSize,
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let store = Settings::default();
+        Self {
+            data: "tracebaton-data".into(),
+            listen: "127.0.0.1:4318".into(),
+            grpc_listen: "127.0.0.1:4317".into(),
+            rules: None,
+            seal_after: Interval(store.seal_after),
+            memory_budget: ByteSize(store.memory_budget as u64),
+            min_free_disk: None,
+            max_request_size: ByteSize::mib(64),
+            allowed_hosts: Vec::new(),
+        }
+    }
+}
+
+/// A setting that cannot be used, and where it was given.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct ConfigError {
+    place: String,
+    cause: String,
+}
+
+impl ConfigError {
+    pub(crate) fn at<E: ToString>(place: impl ToString) -> impl Fn(E) -> Self {
+        move |cause| Self { place: place.to_string(), cause: cause.to_string() }
+    }
+}
+
+impl Config {
+    /// Reads the file, if there is one, and then the `TRACEBATON_*` environment variables.
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        let mut table = toml::Table::new();
+        if let Some(path) = file {
+            let text = read_text(path).map_err(ConfigError::at(path.display()))?;
+            // Read as a `Config` first, while errors can still be given their line.
+            settings::read::<Self>(&text).map_err(ConfigError::at(path.display()))?;
+            table = settings::read(&text).map_err(ConfigError::at(path.display()))?;
+            anchor_paths(&mut table, path.parent().unwrap_or(path));
+        }
+        let variables = std::env::vars_os();
+        let variables = variables
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let config = environment::overlay(table, variables)?;
+        if config.memory_budget < ByteSize::kib(64) {
+            return Err(ConfigError::at("memory_budget")(
+                "give a size with its unit, such as \"192 MiB\"",
+            ));
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn store_settings(&self) -> Settings {
+        Settings {
+            seal_after: self.seal_after.0,
+            memory_budget: self.memory_budget.as_u64() as usize,
+            min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
+        }
+    }
+}
+
+/// The keys that hold paths, as `key` or `table.key`.
+const PATHS: &[&str] = &["data", "rules"];
+
+/// A relative path in the file is relative to the file.
+fn anchor_paths(table: &mut toml::Table, folder: &Path) {
+    for key in PATHS {
+        let value = match key.split_once('.') {
+            Some((inner, key)) => table.get_mut(inner).and_then(|inner| inner.get_mut(key)),
+            None => table.get_mut(*key),
+        };
+        if let Some(toml::Value::String(path)) = value {
+            *path = folder.join(&path).display().to_string();
+        }
+    }
+}
+
+/// Reads a rules file, and the schemas that it names relative to itself.
+pub fn read_rules(path: &Path) -> Result<Rules, ConfigError> {
+    let text = read_text(path).map_err(ConfigError::at(path.display()))?;
+    let schema = |name: &str| read_text(&path.with_file_name(name));
+    Rules::parse(&text, schema).map_err(ConfigError::at(path.display()))
+}
+
+/// Honours a byte order mark, as Windows editors write one.
+fn read_text(path: &Path) -> std::io::Result<String> {
+    std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?))
+}
