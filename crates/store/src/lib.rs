@@ -118,11 +118,6 @@ impl Store {
         Ok(())
     }
 
-    /// Stops as a crash would, leaving the journal to be replayed.
-    pub fn abandon(&self) {
-        self.stop.cancel();
-    }
-
     /// The rules for workflows checked from now on. Sealed revisions keep their own.
     pub fn set_rules(&self, rules: Rules) {
         *self.rules.write() = Arc::new(rules);

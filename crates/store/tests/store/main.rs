@@ -1,0 +1,8 @@
+//! The store through its public interface, on real files.
+
+mod fixture;
+mod lookups;
+mod order;
+mod recovery;
+mod revisions;
+mod workload;
