@@ -47,8 +47,8 @@ type AppState = axum::extract::State<Arc<App>>;
 
 /// A server that is accepting requests.
 pub struct Server {
-    pub http_address: SocketAddr,
-    pub grpc_address: SocketAddr,
+    http_address: SocketAddr,
+    grpc_address: SocketAddr,
     app: Arc<App>,
     tasks: TaskTracker,
 }
@@ -66,6 +66,15 @@ impl Server {
         server.serve(http, http_address, api::router());
         server.serve(grpc, grpc_address, ingest::grpc::router());
         Ok(server)
+    }
+
+    /// Where OTLP over HTTP, the API and the UI are.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.http_address)
+    }
+
+    pub fn grpc_url(&self) -> String {
+        format!("http://{}", self.grpc_address)
     }
 
     fn serve(&self, listener: TcpListener, address: SocketAddr, router: Router<Arc<App>>) {

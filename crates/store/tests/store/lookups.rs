@@ -28,10 +28,17 @@ fn number_of(time: Timestamp) -> u64 {
 #[test]
 fn filters_select_and_pages_follow_on() {
     let fixture = half_sealed();
-    let numbers = |filter| fixture.list(filter).iter().map(|it| number_of(it.started_at)).collect::<Vec<_>>();
+    let numbers =
+        |filter| fixture.list(filter).iter().map(|it| number_of(it.started_at)).collect::<Vec<_>>();
     let all = WorkflowFilter::default;
-    assert_eq!(numbers(WorkflowFilter { principal: Some("user:1".into()), ..all() }), [10, 7, 4, 1]);
-    assert_eq!(numbers(WorkflowFilter { finding: Some(Kind::TransitMismatch), ..all() }), [12, 8, 4]);
+    assert_eq!(
+        numbers(WorkflowFilter { principal: Some("user:1".into()), ..all() }),
+        [10, 7, 4, 1]
+    );
+    assert_eq!(
+        numbers(WorkflowFilter { finding: Some(Kind::TransitMismatch), ..all() }),
+        [12, 8, 4]
+    );
     assert_eq!(numbers(WorkflowFilter { task: Some("t-1".into()), ..all() }), [1]);
     assert_eq!(numbers(WorkflowFilter { agent: Some("review".into()), ..all() }).len(), 12);
     assert_eq!(numbers(WorkflowFilter { agent: Some("rev".into()), ..all() }).len(), 0);
@@ -56,7 +63,11 @@ fn a_scan_finds_words_in_content_only_when_content_is_shown() {
     let fixture = half_sealed();
     fixture.maintain();
     let visited = |text: &str, content| {
-        let scan = Scan { phrases: vec![Phrase::new(text)], content, times: Timestamp(0)..=Timestamp::MAX };
+        let scan = Scan {
+            phrases: vec![Phrase::new(text)],
+            content,
+            times: Timestamp(0)..=Timestamp::MAX,
+        };
         let mut visited = Vec::new();
         let visit = |records: &[Record]| {
             visited.push(number_of(records[0].time()));
@@ -78,7 +89,10 @@ fn hidden_content_is_absent_from_open_and_sealed_records() {
         let key = delegation(number, false)[0].trace_id().unwrap().into();
         let records = fixture.run(fixture.store().records(&fixture.project, key, Content::Hidden));
         let mut content = Vec::new();
-        records.unwrap().iter().for_each(|it| it.for_each_content(|value| content.push(value.clone())));
+        records
+            .unwrap()
+            .iter()
+            .for_each(|it| it.for_each_content(|value| content.push(value.clone())));
         assert_eq!(content.len(), 5);
         assert!(content.iter().all(|value| matches!(value, Value::Withheld(_))));
     }

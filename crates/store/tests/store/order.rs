@@ -32,7 +32,8 @@ fn any_delivery_of_the_same_records_gives_the_same_store() {
         rng.shuffle(&mut deliveries);
 
         // Every other run seals by itself as well, at once and under memory pressure.
-        let hasty = Settings { seal_after: Duration::ZERO, memory_budget: 64 << 10, ..Settings::default() };
+        let hasty =
+            Settings { seal_after: Duration::ZERO, memory_budget: 64 << 10, ..Settings::default() };
         let mut fixture = if seed % 2 == 0 { Fixture::new() } else { Fixture::with(hasty) };
         while !deliveries.is_empty() {
             fixture.send(&deliveries.split_off(deliveries.len().saturating_sub(rng.usize(1..9))));
@@ -75,7 +76,8 @@ fn assert_readings(fixture: &Fixture, workflows: &[Vec<Record>], seed: u64) {
     }
     let filter = FindingFilter::default();
     let listed = fixture.run(fixture.store().findings(&fixture.project, &filter, Content::Hidden));
-    let mut listed: Vec<_> = listed.unwrap().items.iter().map(|it| (it.finding.id, it.finding.workflow_id)).collect();
+    let mut listed: Vec<_> =
+        listed.unwrap().items.iter().map(|it| (it.finding.id, it.finding.workflow_id)).collect();
     listed.sort();
     findings.sort();
     assert!(!findings.is_empty());

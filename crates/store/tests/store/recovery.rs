@@ -141,7 +141,8 @@ fn a_nearly_full_disk_stops_ingest_but_not_reads_or_sealing() {
 
 #[test]
 fn more_than_the_memory_budget_is_sealed_without_waiting_for_quiet() {
-    let fixture = Fixture::with(Settings { memory_budget: 256 << 10, ..Fixture::new().settings.clone() });
+    let fixture =
+        Fixture::with(Settings { memory_budget: 256 << 10, ..Fixture::new().settings.clone() });
     for number in 1..=200 {
         // With no root, it never looks finished.
         let records = delegation(number, false);

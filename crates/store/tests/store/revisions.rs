@@ -17,7 +17,9 @@ fn a_record_that_joins_two_sealed_workflows_merges_them_and_both_ids_last() {
 
     fixture.send(&bridge);
     for _ in ["open", "sealed"] {
-        let [merged] = &fixture.list(WorkflowFilter::default())[..] else { panic!("not one workflow") };
+        let [merged] = &fixture.list(WorkflowFilter::default())[..] else {
+            panic!("not one workflow")
+        };
         assert_eq!(merged.trace_ids.len(), 3);
         for id in &former {
             assert_eq!(fixture.workflow(*id).unwrap().id, merged.id);
@@ -51,10 +53,13 @@ fn new_rules_do_not_rewrite_history() {
     let [before, after] = [1, 2].map(|number| delegation(number, false));
     fixture.send(&before);
     fixture.maintain();
-    fixture.store().set_rules(Rules::parse("known_agents = ['intake']", |_| Err("no schemas")).unwrap());
+    fixture
+        .store()
+        .set_rules(Rules::parse("known_agents = ['intake']", |_| Err("no schemas")).unwrap());
     fixture.send(&[&before[..], &after].concat());
     fixture.maintain();
-    let findings = [before, after].map(|it| fixture.workflow(it[0].trace_id().unwrap()).unwrap().findings.len());
+    let findings = [before, after]
+        .map(|it| fixture.workflow(it[0].trace_id().unwrap()).unwrap().findings.len());
     assert_eq!(findings, [0, 1]);
 }
 

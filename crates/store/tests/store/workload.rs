@@ -8,7 +8,14 @@ use tracebaton_model::{Attributes, Record, Value};
 
 pub fn uuid(rng: &mut Rng) -> String {
     let digits = format!("{:032x}", rng.u128(..));
-    format!("{}-{}-4{}-a{}-{}", &digits[..8], &digits[8..12], &digits[13..16], &digits[17..20], &digits[20..])
+    format!(
+        "{}-{}-4{}-a{}-{}",
+        &digits[..8],
+        &digits[8..12],
+        &digits[13..16],
+        &digits[17..20],
+        &digits[20..]
+    )
 }
 
 /// One trace, in which what arrives is what was sent unless it is `faulty`.
@@ -32,10 +39,14 @@ pub fn delegation(number: u32, faulty: bool) -> Vec<Record> {
 pub fn chain(number: u32, rng: &mut Rng) -> [Vec<Record>; 3] {
     let (first, second) = (uuid(rng), uuid(rng));
     let mut s = Scenario::numbered(number);
-    s.agent("planner", |s| s.handoff("planner", "researcher", |s| s).with("handoff.task_id", &*first));
+    s.agent("planner", |s| {
+        s.handoff("planner", "researcher", |s| s).with("handoff.task_id", &*first)
+    });
     s.trace(|s| {
-        s.agent("researcher", |s| s.handoff("researcher", "writer", |s| s).with("handoff.task_id", &*second))
-            .with("handoff.task_id", &*first)
+        s.agent("researcher", |s| {
+            s.handoff("researcher", "writer", |s| s).with("handoff.task_id", &*second)
+        })
+        .with("handoff.task_id", &*first)
     });
     s.trace(|s| s.agent("writer", |s| s.log("wrote it")).with("handoff.task_id", &*second));
     let records = s.records();
@@ -61,7 +72,8 @@ pub fn oddities(number: u32) -> Vec<Record> {
         Value::Map(Attributes::default()),
         Value::Map(map),
     ];
-    let attributes: Attributes = values.into_iter().zip(0..).map(|(it, n)| (format!("k{n}"), it)).collect();
+    let attributes: Attributes =
+        values.into_iter().zip(0..).map(|(it, n)| (format!("k{n}"), it)).collect();
     let mut s = Scenario::numbered(number);
     s.span("a\0b", |s| s.event("happened", &[("k", "v")]).log("said"));
     let mut records = s.records();
@@ -72,7 +84,8 @@ pub fn oddities(number: u32) -> Vec<Record> {
     span.status.message = "it failed".into();
     span.links.push(Default::default());
     Arc::make_mut(&mut span.emitter).scope_attributes = attributes.clone();
-    let places = [&mut span.attributes, &mut span.events[0].attributes, &mut span.links[0].attributes];
+    let places =
+        [&mut span.attributes, &mut span.events[0].attributes, &mut span.links[0].attributes];
     places.into_iter().chain([&mut log.attributes]).for_each(|it| *it = attributes.clone());
 
     let mut rival = span.clone();
