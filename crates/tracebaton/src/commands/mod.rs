@@ -1,0 +1,56 @@
+//! The commands, one file each.
+
+mod arguments;
+mod check;
+mod export;
+mod findings;
+mod import;
+mod list;
+mod maintain;
+mod show;
+
+use anyhow::Result;
+
+use arguments::{Period, moment, named};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Find broken handoffs in trace files, with no server
+    Check(check::Check),
+    /// Send trace and log files to a server
+    Import(import::Import),
+    /// Print a workflow's records as OTLP/JSON Lines
+    Export(export::Export),
+    /// List workflows, newest first
+    List(list::List),
+    /// Show a workflow as a tree, with each finding where it happened
+    Show(show::Show),
+    /// List findings, or follow them as they are raised
+    Findings(findings::Findings),
+    /// Seal, compact and apply retention now
+    Maintain(maintain::Maintain),
+}
+
+impl Command {
+    /// An error is printed, and exits as [`Exit::BadInput`].
+    pub async fn run(self) -> Result<Exit> {
+        match self {
+            Self::Check(command) => command.run(),
+            Self::Import(command) => command.run().await,
+            Self::Export(command) => command.run().await,
+            Self::List(command) => command.run().await,
+            Self::Show(command) => command.run().await,
+            Self::Findings(command) => command.run().await,
+            Self::Maintain(command) => command.run().await,
+        }
+    }
+}
+
+/// The process's exit status.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    /// Findings, or a failed verification.
+    Found = 1,
+    BadInput = 2,
+}

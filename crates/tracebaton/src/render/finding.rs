@@ -1,0 +1,63 @@
+//! Findings: in full, as a mark beside the place, and counted.
+
+use anstyle::Style;
+use tracebaton_analysis::{Finding, Leg, Severity};
+
+use crate::terminal::format::count;
+use crate::terminal::{BOLD, DIM, ERROR, GOOD, INFO, Line, Page, WARNING};
+
+/// Each has a sign as well as a colour, for output that has no colour.
+pub fn look(severity: Severity) -> (Style, &'static str) {
+    match severity {
+        Severity::Error => (ERROR, "✗"),
+        Severity::Warning => (WARNING, "▲"),
+        Severity::Info => (INFO, "○"),
+    }
+}
+
+pub fn mark(finding: &Finding) -> Line {
+    let (style, sign) = look(finding.severity);
+    Line::of(style, format_args!("{sign} {}", finding.kind))
+}
+
+/// A heading, followed by `aside`, over the message.
+pub fn write(page: &mut Page, finding: &Finding, aside: Line) {
+    let (style, sign) = look(finding.severity);
+    let heading = Line::of(style, format_args!("{sign} {}", finding.severity))
+        .beside(Line::of(BOLD, finding.kind))
+        .beside(place(finding))
+        .beside(aside);
+    page.hanging(Line::default(), &Line::plain("  "), heading);
+    page.indented(2, Line::plain(&finding.message));
+}
+
+/// The worst first, and otherwise in the order they happened.
+pub fn write_all(page: &mut Page, findings: &[Finding]) {
+    let mut findings: Vec<_> = findings.iter().collect();
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    for finding in findings {
+        page.gap();
+        write(page, finding, Line::default());
+    }
+}
+
+fn place(finding: &Finding) -> Line {
+    let edge = finding.sender.as_ref().map(|sender| {
+        let receiver = finding.receiver.as_deref().unwrap_or("?");
+        let leg = if finding.leg == Some(Leg::Result) { " (result)" } else { "" };
+        Line::plain(format_args!("{sender} → {receiver}")).styled(DIM, leg)
+    });
+    let agent = finding.agent.as_ref().map(|agent| Line::plain(format_args!("in {agent}")));
+    Line::dotted(edge.into_iter().chain(agent))
+}
+
+/// As in `1 error · 2 warnings`.
+pub fn totals(severities: impl Iterator<Item = Severity> + Clone) -> Line {
+    let total = |severity: Severity| match severities.clone().filter(|it| *it == severity).count() {
+        0 => Line::default(),
+        many if severity == Severity::Info => Line::of(INFO, format_args!("{many} info")),
+        many => Line::of(look(severity).0, count(many, &severity.to_string())),
+    };
+    let totals = Line::dotted([Severity::Error, Severity::Warning, Severity::Info].map(total));
+    if totals.is_empty() { Line::of(GOOD, "no findings") } else { totals }
+}
