@@ -115,7 +115,9 @@ fn otlp_or_fields(json: &mut Json, batch: &mut Batch, enveloped: bool) -> Read<O
                 if key != "batches" || json.starts_list_of_objects() =>
             {
                 is_otlp = true;
-                Decoder::new(signal, &Receipt::default(), batch).resource_groups(json)
+                Decoder::new(signal, &Receipt::default(), batch).resource_groups(json)?;
+                json.blame(key);
+                Ok(())
             }
             // The envelopes of Jaeger's API v3 and Tempo's v2.
             (_, "result" | "trace") if !enveloped && json.starts_with_key("resourceSpans") => {

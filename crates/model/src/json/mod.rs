@@ -68,6 +68,14 @@ impl<'a> Json<'a> {
         self.problem.get_or_insert(Problem { field: None, rule });
     }
 
+    /// Names the field that a problem was found in, unless an inner one has been named.
+    #[inline]
+    pub fn blame(&mut self, field: Text) {
+        if let Some(problem) = &mut self.problem {
+            problem.field.get_or_insert(field);
+        }
+    }
+
     /// Skips a value that breaks `rule`. A null breaks none: it stands for the default.
     pub fn refuse<T: Default>(&mut self, rule: &'static str) -> Read<T> {
         if self.peek()? != Peek::Null {

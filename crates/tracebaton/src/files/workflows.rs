@@ -6,8 +6,8 @@
 
 use std::ops::ControlFlow::Continue;
 use std::path::PathBuf;
-use std::sync::{Mutex, mpsc};
-use std::thread;
+use std::sync::{Arc, Mutex, mpsc};
+use std::{iter, thread};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -30,15 +30,16 @@ pub fn map_workflows<T: Send>(
 ) -> Result<(Vec<T>, Tally)> {
     let inputs = Inputs::find(paths)?;
     let (sender, receiver) = mpsc::sync_channel::<Vec<Record>>(256);
-    let receiver = Mutex::new(receiver);
-    let next = || receiver.lock().expect("receiving does not panic").recv().ok();
-    let work = || std::iter::from_fn(next).filter_map(|records| map(&records)).collect::<Vec<T>>();
+    // Only the workers keep the receiver, so that reading cannot wait on ones that have died.
+    let (receiver, map) = (Arc::new(Mutex::new(receiver)), &map);
+    let cores = thread::available_parallelism().map_or(1, usize::from);
     Ok(thread::scope(|scope| {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        let tally = each_workflow(&inputs, move |records| {
-            sender.send(records).expect("the receiver outlives the scope");
-        });
+        let start = |receiver: Arc<Mutex<mpsc::Receiver<Vec<Record>>>>| {
+            let next = iter::from_fn(move || receiver.lock().ok()?.recv().ok());
+            scope.spawn(move || next.filter_map(|records| map(&records)).collect::<Vec<T>>())
+        };
+        let workers: Vec<_> = iter::repeat_n(receiver, cores).map(start).collect();
+        let tally = each_workflow(&inputs, move |records| drop(sender.send(records)));
         let results = workers.into_iter().flat_map(|it| it.join().expect("analysis never panics"));
         (results.collect(), tally)
     }))

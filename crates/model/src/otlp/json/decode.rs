@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use jiter::LinePosition;
+use jiter::{LinePosition, Peek};
 
 use super::fields::{attributes, id, message, time, unsigned, value, variant};
 use crate::json::{Json, Read, Syntax, repair};
@@ -37,6 +37,9 @@ fn read_request(
     receipt: &Receipt,
 ) -> Read<Result<Batch, DecodeError>> {
     let (mut json, mut batch) = (Json::new(request), Batch::default());
+    if json.peek()? == Peek::Null {
+        json.note("must be an object");
+    }
     let (list, mut listed, mut other_fields) = (lists(signal)[0], false, false);
     let mut decoder = Decoder::new(signal, receipt, &mut batch);
     message(&mut json, |json, field| {

@@ -12,9 +12,7 @@ pub fn message(json: &mut Json, mut read: impl FnMut(&mut Json, &str) -> Read<()
     json.object(|json, key| {
         let key = if key.bytes().any(|byte| byte == b'_') { camel_case(&key) } else { key };
         read(json, &key)?;
-        if let Some(problem) = &mut json.problem {
-            problem.field.get_or_insert(key);
-        }
+        json.blame(key);
         Ok(())
     })
 }
