@@ -1,0 +1,7 @@
+//! The encodings that records arrive and leave in.
+
+mod arbitrary;
+mod files;
+mod json;
+mod protobuf;
+mod reference;
