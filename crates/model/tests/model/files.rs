@@ -94,7 +94,7 @@ proptest! {
         for file in forms([&request, &request]) {
             let (batch, contents) = try_read(arbitrary::damaged(file, &damage));
             let is_silent = batch.records.is_empty() && batch.rejected == 0;
-            prop_assert!(!is_silent || !matches!(contents, Ok(Contents::Telemetry { ignored: 0 })));
+            prop_assert!(!is_silent || contents.ok() != Some(Contents::Telemetry { ignored: 0 }), "silent");
         }
     }
 }
