@@ -2,6 +2,7 @@
 
 mod client;
 mod commands;
+mod demo;
 mod files;
 mod render;
 mod terminal;

@@ -130,8 +130,9 @@ impl Splitter<'_, '_> {
     fn skip_broken(&mut self, error: &Syntax) -> io::Result<()> {
         let read = &self.window.rest()[..error.index.min(self.window.rest().len())];
         let first_line = read.split(|byte| *byte == b'\n').next().unwrap_or(read);
-        let is_indented = first_line.len() < read.len()
-            && matches!(first_line.trim_ascii_end().last(), Some(b'{' | b'['));
+        let is_indented = read.get(first_line.len() + 1).is_some_and(|next| {
+            first_line.trim_ascii_end() == b"{" || matches!(next, b' ' | b'\t')
+        });
         // A line that is cut short runs on into the next, but the fault is its own.
         let broken = if is_indented { read } else { first_line };
         let (line, column) = self.window.place_after(broken);

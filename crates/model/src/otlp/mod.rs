@@ -2,6 +2,7 @@
 
 pub mod json;
 pub mod protobuf;
+pub mod response;
 
 use std::sync::Arc;
 

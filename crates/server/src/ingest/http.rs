@@ -8,13 +8,13 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use prost::Message;
 use tracebaton_model::Signal;
-use tracebaton_model::otlp::{json, protobuf};
+use tracebaton_model::otlp::{json, protobuf, response::Status};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::body::Compression;
 use super::grpc;
-use super::reply::{Outcome, Status};
+use super::reply::Outcome;
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
 use crate::{App, AppState};

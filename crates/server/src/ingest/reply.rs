@@ -2,35 +2,12 @@
 
 use prost::Message;
 use serde_json::json;
+use tracebaton_model::otlp::response::{ExportResponse, PartialSuccess};
 
 /// What became of a request that was accepted, wholly or in part.
 pub struct Outcome {
     pub rejected: usize,
     pub complaint: Option<String>,
-}
-
-/// `ExportTraceServiceResponse`, and its twins for logs and metrics.
-#[derive(Message)]
-struct ExportResponse {
-    #[prost(message, optional, tag = 1)]
-    partial_success: Option<PartialSuccess>,
-}
-
-#[derive(Message)]
-struct PartialSuccess {
-    #[prost(int64, tag = 1)]
-    rejected: i64,
-    #[prost(string, tag = 2)]
-    error_message: String,
-}
-
-/// `google.rpc.Status`.
-#[derive(Message, serde::Serialize)]
-pub struct Status {
-    #[prost(int32, tag = 1)]
-    pub code: i32,
-    #[prost(string, tag = 2)]
-    pub message: String,
 }
 
 impl Outcome {

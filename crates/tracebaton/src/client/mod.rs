@@ -12,15 +12,19 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::commands::Exit;
 use crate::terminal::{self, Page};
 
+const DEFAULT_URL: &str = "http://127.0.0.1:4318";
 const KEY_VARIABLE: &str = "TRACEBATON_API_KEY";
 
 /// The options of every command that talks to a server.
 #[derive(clap::Args)]
 pub struct Remote {
     /// The server. Its key, if it needs one, is read from TRACEBATON_API_KEY
-    #[arg(long, env = "TRACEBATON_URL", default_value = "http://127.0.0.1:4318")]
+    #[arg(long, env = "TRACEBATON_URL", default_value = DEFAULT_URL)]
     #[arg(value_parser = server_url, hide_env_values = true, display_order = 900)]
     pub url: Url,
+    /// The project, where the key does not settle it
+    #[arg(long, value_name = "NAME", env = "TRACEBATON_PROJECT", display_order = 900)]
+    pub project: Option<String>,
     /// Print JSON, and nothing else, on standard output
     #[arg(long, display_order = 900)]
     pub json: bool,
@@ -36,7 +40,8 @@ fn server_url(text: &str) -> Result<Url> {
 impl Remote {
     pub fn client(&self) -> Result<Client> {
         let key = std::env::var(KEY_VARIABLE).ok().map(|key| key.trim().to_owned());
-        Client::new(self.url.clone(), key.filter(|key| !key.is_empty()))
+        let client = Client::new(self.url.clone(), key.filter(|key| !key.is_empty()))?;
+        Ok(Client { project: self.project.clone(), ..client })
     }
 
     /// Prints the reply as it came if `--json` was given, and otherwise as `render` lays it out.
@@ -60,6 +65,7 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     key: Option<String>,
+    project: Option<String>,
 }
 
 /// The body of a successful response.
@@ -84,7 +90,7 @@ impl Client {
         if matches!(base.host_str(), Some("127.0.0.1" | "[::1]" | "localhost")) {
             http = http.no_proxy();
         }
-        Ok(Self { http: http.build()?, base, key })
+        Ok(Self { http: http.build()?, base, key, project: None })
     }
 
     /// The address of a page or route on the server. Each segment is escaped.
@@ -97,10 +103,8 @@ impl Client {
     /// A request for any route, with the key.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let request = self.http.request(method, self.url(path));
-        match &self.key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
-        }
+        let request = self.key.iter().fold(request, RequestBuilder::bearer_auth);
+        self.project.iter().fold(request, |request, it| request.header("x-tracebaton-project", it))
     }
 
     /// A request for a route under `/api/v1`.
@@ -163,6 +167,12 @@ impl Client {
         } else {
             anyhow!("the request to {origin} failed: {cause}")
         }
+    }
+
+    /// What a suggested command needs after it to reach the same server.
+    pub fn url_option(&self) -> String {
+        let is_default = self.origin() == DEFAULT_URL;
+        if is_default { String::new() } else { format!(" --url {}", self.origin()) }
     }
 
     /// Without any password that the URL holds.

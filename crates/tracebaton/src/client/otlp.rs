@@ -6,6 +6,7 @@ use anyhow::Result;
 use prost::Message;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode};
+use tracebaton_model::otlp::response::{ExportResponse, PartialSuccess, Status};
 use tracebaton_model::{Record, Signal, otlp::protobuf};
 
 use super::Client;
@@ -35,22 +36,6 @@ impl Delivery {
     }
 }
 
-/// The export response of either signal.
-#[derive(Message)]
-struct ExportResponse {
-    #[prost(message, optional, tag = "1")]
-    partial_success: Option<Outcome>,
-}
-
-/// A partial success, whose number is of rejected records. `google.rpc.Status` has the same form.
-#[derive(Message)]
-struct Outcome {
-    #[prost(int64, tag = "1")]
-    number: i64,
-    #[prost(string, tag = "2")]
-    message: String,
-}
-
 impl Client {
     /// Sends records of one signal, in smaller requests if the server or a proxy asks for that.
     pub async fn deliver(&self, records: &[Record]) -> Result<Delivery> {
@@ -60,7 +45,7 @@ impl Client {
             let status = response.status();
             let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
             let reason =
-                || Outcome::decode(&*body).ok().map(|it| it.message).filter(|it| !it.is_empty());
+                || Status::decode(&*body).ok().map(|it| it.message).filter(|it| !it.is_empty());
             let outcome = match status {
                 StatusCode::OK => match ExportResponse::decode(&*body) {
                     Ok(response) => response.partial_success.unwrap_or_default(),
@@ -70,17 +55,18 @@ impl Client {
                     requests.extend(records.chunks(records.len().div_ceil(2)));
                     continue;
                 }
-                StatusCode::PAYLOAD_TOO_LARGE => {
-                    Outcome { number: 1, message: reason().unwrap_or_else(|| status.to_string()) }
-                }
+                StatusCode::PAYLOAD_TOO_LARGE => PartialSuccess {
+                    rejected: 1,
+                    error_message: reason().unwrap_or_else(|| status.to_string()),
+                },
                 _ => return Err(self.refusal(status, reason())),
             };
-            let rejected = usize::try_from(outcome.number).unwrap_or(0).min(records.len());
+            let rejected = usize::try_from(outcome.rejected).unwrap_or(0).min(records.len());
             let (spans, logs) = match first.signal() {
                 Signal::Traces => (records.len() - rejected, 0),
                 Signal::Logs => (0, records.len() - rejected),
             };
-            let complaints = (rejected > 0).then_some(outcome.message).into_iter().collect();
+            let complaints = (rejected > 0).then_some(outcome.error_message).into_iter().collect();
             delivery = delivery.and(Delivery { spans, logs, rejected, complaints });
         }
         Ok(delivery)

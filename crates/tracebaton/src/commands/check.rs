@@ -7,9 +7,10 @@ use tracebaton_analysis::{
     Advice, Finding, Moment, Rules, Severity, StepView, Workflow, analyze, instrumentation, steps,
 };
 use tracebaton_model::Record;
+use tracebaton_server::read_rules;
 
 use super::Exit;
-use crate::files::{map_workflows, read_rules};
+use crate::files::map_workflows;
 use crate::render::{finding, tree, workflow};
 use crate::terminal::{self, DIM, Line, Page, format::count};
 

@@ -7,8 +7,9 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::{Finding, FindingId, Kind, Severity};
 use tracebaton_model::Timestamp;
+use tracebaton_server::api::parse_time;
 
-use super::{Exit, moment, named};
+use super::{Exit, named};
 use crate::client::{Client, Remote};
 use crate::render::finding;
 use crate::terminal::{self, DIM, Line, Page};
@@ -27,7 +28,7 @@ pub struct Findings {
     #[arg(long)]
     workflow: Option<String>,
     /// From this time: 2027-01-31, 2027-01-31T09:00:00Z, or 2h for two hours ago
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Timestamp>,
     /// How many to list
     #[arg(long, value_name = "N", default_value_t = 50)]

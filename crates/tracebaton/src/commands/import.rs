@@ -50,7 +50,7 @@ impl Import {
         } else {
             let (spans, logs) = (count(spans, "span"), count(logs, "log record"));
             let rest = match rejected {
-                0 => Line::of(DIM, "See them with `tracebaton list`."),
+                0 => Line::of(DIM, format!("Next: tracebaton list{}", client.url_option())),
                 _ => {
                     Line::of(terminal::ERROR, format_args!("{} rejected.", count(rejected, "item")))
                 }

@@ -1,18 +1,21 @@
 //! `list`: workflows, newest first.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use tracebaton_analysis::{Kind, State, WorkflowId};
-use tracebaton_model::Timestamp;
+use serde::Serialize;
+use tracebaton_analysis::{Kind, State};
+use tracebaton_server::api::WorkflowList;
 
 use super::{Exit, Period, named};
 use crate::client::Remote;
-use crate::render::workflow;
-use crate::terminal::{self, DIM, Line, format};
+use crate::render::{finding, workflow};
+use crate::terminal::{self, BOLD, DIM, Line, format};
 
 #[derive(clap::Args, Serialize)]
 pub struct List {
-    /// Only workflows in which this agent took part
+    /// Only workflows with this name
+    #[arg(long)]
+    name: Option<String>,
+    /// Only those in which this agent took part
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Only those run on this principal's behalf
@@ -47,41 +50,26 @@ pub struct List {
     remote: Remote,
 }
 
-#[derive(Deserialize)]
-struct Listing {
-    workflows: Vec<Summary>,
-    next: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Summary {
-    id: WorkflowId,
-    name: String,
-    state: State,
-    started_at: Timestamp,
-}
-
 impl List {
     pub async fn run(self) -> Result<Exit> {
         let reply = self.remote.client()?.get(&["workflows"], &self).await?;
-        self.remote.print(&reply, |page, Listing { workflows, next }| {
+        self.remote.print(&reply, |page, WorkflowList { workflows, next }| {
             if workflows.is_empty() {
                 return terminal::note("no workflows found");
             }
-            let header = ["WORKFLOW", "STARTED", "STATE", "NAME"];
-            page.table(0, &header, workflows.iter().map(row).collect());
+            let rows = workflows.iter().map(|it| {
+                vec![
+                    Line::of(DIM, it.id),
+                    Line::plain(format::time(it.started_at)),
+                    Line::of(BOLD, &it.name).cut(32),
+                    workflow::state(it.state),
+                    finding::totals(it.findings.iter().map(|finding| finding.severity)),
+                ]
+            });
+            page.table(0, &["WORKFLOW", "STARTED", "NAME", "STATE", "FINDINGS"], rows.collect());
             if let Some(cursor) = next {
                 page.line(Line::of(DIM, format_args!("For more, add --cursor {cursor}")));
             }
         })
     }
-}
-
-fn row(summary: &Summary) -> Vec<Line> {
-    vec![
-        Line::of(DIM, summary.id),
-        Line::plain(format::time(summary.started_at)),
-        workflow::state(summary.state),
-        Line::plain(&summary.name).cut(40),
-    ]
 }

@@ -2,19 +2,25 @@
 
 mod arguments;
 mod check;
+mod demo;
 mod export;
 mod findings;
 mod import;
 mod list;
 mod maintain;
+mod serve;
 mod show;
 
 use anyhow::Result;
 
-use arguments::{Period, moment, named};
+use arguments::{Period, named};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// See it work: a scratch server with example workflows, and the diagnosis of one
+    Demo(demo::Demo),
+    /// Receive OTLP, and serve the API and the web UI
+    Serve(serve::Serve),
     /// Find broken handoffs in trace files, with no server
     Check(check::Check),
     /// Send trace and log files to a server
@@ -35,6 +41,8 @@ impl Command {
     /// An error is printed, and exits as [`Exit::BadInput`].
     pub async fn run(self) -> Result<Exit> {
         match self {
+            Self::Demo(command) => command.run().await,
+            Self::Serve(command) => command.run().await,
             Self::Check(command) => command.run(),
             Self::Import(command) => command.run().await,
             Self::Export(command) => command.run().await,

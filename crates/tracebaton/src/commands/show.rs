@@ -1,8 +1,8 @@
 //! `show`: one workflow as a tree.
 
 use anyhow::Result;
-use serde::Deserialize;
-use tracebaton_analysis::{Instrumentation, StepView, Workflow};
+use tracebaton_analysis::{Instrumentation, Workflow};
+use tracebaton_server::api::StepList;
 
 use super::Exit;
 use crate::client::{Client, Remote};
@@ -44,12 +44,8 @@ pub async fn write_diagnosis(
     shown: &Workflow,
     unfolded: bool,
 ) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Steps {
-        steps: Vec<StepView>,
-    }
     let path = ["workflows", &shown.id.to_string(), "steps"];
-    let Steps { steps } = client.get(&path, &()).await?.parse()?;
+    let StepList { steps } = client.get(&path, &()).await?.parse()?;
     workflow::write_heading(page, shown);
     tree::write(page, shown, &steps, unfolded);
     finding::write_all(page, &shown.findings);

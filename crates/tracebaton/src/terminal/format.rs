@@ -25,5 +25,5 @@ pub fn duration(duration: Duration) -> String {
 /// In the local time zone.
 pub fn time(time: Timestamp) -> String {
     let zoned = jiff::Timestamp::from(time).to_zoned_datetime(TimeZone::system());
-    if time.is_set() { zoned.strftime("%F %T").to_string() } else { "no time".into() }
+    if time.is_set() { zoned.strftime("%F %T %Z").to_string() } else { "no time".into() }
 }

@@ -1,0 +1,83 @@
+//! `demo`: a scratch server with example workflows in it.
+
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+use tracebaton_analysis::Workflow;
+use tracebaton_model::{Record, Signal};
+use tracebaton_server::{Config, Server, StartError};
+
+use super::serve::{Addresses, stop_signal};
+use super::{Exit, show};
+use crate::client::Client;
+use crate::render::finding;
+use crate::terminal::{BOLD, DIM, Line, Page, format::count};
+
+#[derive(clap::Args)]
+pub struct Demo {
+    #[command(flatten)]
+    addresses: Addresses,
+}
+
+impl Demo {
+    pub async fn run(self) -> Result<Exit> {
+        let folder = tempfile::tempdir().context("cannot make a scratch folder")?;
+        let config = Config { data: folder.path().join("data"), ..Config::default() };
+        let stop = stop_signal()?;
+        let server =
+            Server::start(self.addresses.apply(config)).await.map_err(|error| match error {
+                StartError::Listen { .. } => anyhow!(
+                    "{error}\nPort 0 takes any that is free:\n  \
+                 tracebaton demo --listen 127.0.0.1:0 --grpc-listen 127.0.0.1:0"
+                ),
+                error => error.into(),
+            })?;
+        // A server that listens on every address is reached on this machine's own.
+        let url = server.url().replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");
+        let shown = present(&Client::new(url.parse()?, None)?).await;
+        if shown.is_ok() {
+            stop.await;
+        }
+        server.stop().await?;
+        shown.map(|()| Exit::Fine)
+    }
+}
+
+async fn present(client: &Client) -> Result<()> {
+    let runs = crate::demo::runs(SystemTime::now().into());
+    for signal in [Signal::Traces, Signal::Logs] {
+        let records = runs.iter().flat_map(|(_, records)| records);
+        let records: Vec<_> = records.filter(|it| it.signal() == signal).cloned().collect();
+        let delivery = client.deliver(&records).await?;
+        ensure!(delivery.rejected == 0, "the server says: {}", delivery.complaints.join("; "));
+    }
+    // Otherwise they would be shown as running until they had been quiet for a while.
+    client.post(&["maintain"], &json!({})).await?;
+
+    let mut featured = Vec::new();
+    for (caption, records) in runs.iter().filter_map(|(caption, it)| Some(((*caption)?, it))) {
+        let trace = records.iter().find_map(Record::trace_id).context("a run has no span")?;
+        let workflow: Workflow =
+            client.get(&["workflows", &trace.to_string()], &()).await?.parse()?;
+        featured.push((caption, workflow));
+    }
+    let ((caption, diagnosed), others) = featured.split_first().context("there is no story")?;
+
+    let (mut page, sent) = (Page::default(), count(runs.len(), "example workflow"));
+    page.line(Line::plain(format_args!("Sent {sent} over OTLP. In this one, {caption}:")));
+    show::write_diagnosis(&mut page, client, diagnosed, false).await?;
+    page.gap();
+    let row = |(caption, it): &(&str, Workflow)| {
+        let totals = finding::totals(it.findings.iter().map(|finding| finding.severity));
+        vec![Line::of(BOLD, &it.name), totals, Line::of(DIM, caption)]
+    };
+    page.table(0, &[], others.iter().map(row).collect());
+    page.gap();
+    let address = client.url(&["workflows", &diagnosed.id.to_string()]);
+    page.line(Line::plain("Open ").styled(BOLD, address));
+    let list = format!("tracebaton list{}", client.url_option());
+    page.line(Line::plain("or, in another terminal, run ").styled(BOLD, list));
+    page.line(Line::of(DIM, "Serving until Ctrl-C. Nothing is kept."));
+    page.print()
+}
