@@ -1,0 +1,185 @@
+//! The one pass over a string that finds the places worth a closer look.
+
+use std::ops::Range;
+
+use tracebaton_model::masked;
+
+use crate::detect::{assignment, email, identifier, ip, number, pattern, token};
+use crate::field::Field;
+use crate::nesting::Nesting;
+use crate::{Kind, Settings};
+
+/// A value to mask. It starts and ends on whole units.
+#[derive(Debug, Clone)]
+pub(crate) struct Find {
+    pub range: Range<usize>,
+    pub kind: Kind,
+}
+
+impl Find {
+    pub fn new(kind: Kind, range: Range<usize>) -> Self {
+        Self { range, kind }
+    }
+}
+
+/// Everything to mask in `field`, in no order and possibly overlapping.
+#[inline]
+pub(crate) fn scan(field: Field, settings: &Settings) -> Vec<Find> {
+    let mut finds = Vec::new();
+    if let Some(first) = next_trigger(field.bytes(), 0) {
+        Scan { field, settings, finds: &mut finds, nesting: None, assigned_until: 0 }.run(first);
+    }
+    if !settings.patterns.is_empty() {
+        pattern::find_all(field, &settings.patterns, &mut finds);
+    }
+    finds
+}
+
+/// Whatever is built in has one of these bytes: a digit, `:`, `=` or `@`, or else the `-`, `_`,
+/// `A` or `B` of a token's prefix. Prose has few of them.
+#[inline]
+fn is_trigger(byte: u8) -> bool {
+    (byte.wrapping_sub(b'0') <= b'B' - b'0') | (byte == b'-') | (byte == b'_')
+}
+
+/// Written so that the compiler tests sixteen bytes at once.
+#[inline]
+fn next_trigger(bytes: &[u8], from: usize) -> Option<usize> {
+    let (blocks, tail) = bytes[from..].as_chunks::<16>();
+    for (index, block) in blocks.iter().enumerate() {
+        let hits = u128::from_le_bytes(block.map(|byte| if is_trigger(byte) { 0xff } else { 0 }));
+        if hits != 0 {
+            return Some(from + index * 16 + hits.trailing_zeros() as usize / 8);
+        }
+    }
+    tail.iter().position(|&byte| is_trigger(byte)).map(|at| bytes.len() - tail.len() + at)
+}
+
+struct Scan<'a> {
+    field: Field<'a>,
+    settings: &'a Settings,
+    finds: &'a mut Vec<Find>,
+    nesting: Option<Nesting>,
+    /// The end of the last value of a sensitive key, so that keys within it are not read again.
+    assigned_until: usize,
+}
+
+impl Scan<'_> {
+    fn run(mut self, first: usize) {
+        let bytes = self.field.bytes();
+        let (mut from, mut trigger) = (0, Some(first));
+        while let Some(at) = trigger {
+            from = self.examine(from, at).max(at + 1);
+            trigger = next_trigger(bytes, from);
+        }
+    }
+
+    /// Looks at the trigger at `at`, and says where to go on. Text before `from` has been seen.
+    fn examine(&mut self, from: usize, at: usize) -> usize {
+        let field = self.field;
+        let unit = field.containing(at);
+        let find = match unit.char {
+            '@' => token::url_password(field, unit).or_else(|| email::around(field, unit)),
+            ':' | '=' => {
+                if let Some(end) = pseudonym_around(field.bytes(), at) {
+                    return end;
+                }
+                self.assignment(unit.start, unit.end);
+                ip::v6_around(field, unit)
+            }
+            _ if unit.end == unit.start + 1
+                && (unit.is_word() || matches!(unit.char, '-' | '_')) =>
+            {
+                return self.word(from, at);
+            }
+            _ => None,
+        };
+        self.keep(find).unwrap_or(0).max(unit.end)
+    }
+
+    /// Looks at the run of letters and digits that holds `at`, or ends just before it.
+    fn word(&mut self, from: usize, at: usize) -> usize {
+        let (field, bytes) = (self.field, self.field.bytes());
+        let mut start = at - run_len(bytes[from..at].iter().rev());
+        if start > 0 && start < at && matches!(bytes[start - 1], b'\\' | b'%') {
+            let first = field.containing(start);
+            start = if first.start < start { first.end.min(at) } else { start };
+        }
+        let end = at + run_len(bytes[at..].iter());
+        if start == end {
+            return at + 1;
+        }
+        if let Some(end) = blob_end(bytes, start..end) {
+            return end;
+        }
+        let digits = bytes[at..end].iter().filter(|byte| byte.is_ascii_digit()).count();
+        let find = match digits {
+            0 => token::with_known_prefix(field, start),
+            _ if digits == end - start => token::announced(field, start..end)
+                .or_else(|| ip::v4_at(field, start..end))
+                .or_else(|| number::at(field, start, self.finds.last())),
+            _ => token::with_known_prefix(field, start)
+                .or_else(|| token::announced(field, start..end))
+                .or_else(|| identifier::at(field, start..end, digits)),
+        };
+        self.keep(find).unwrap_or(end)
+    }
+
+    fn assignment(&mut self, sign_start: usize, sign_end: usize) {
+        if sign_start < self.assigned_until {
+            return;
+        }
+        if let Some(key) = assignment::key_before(self.field, sign_start, self.settings) {
+            let nesting = self.nesting.get_or_insert_default();
+            nesting.advance(self.field, sign_end);
+            self.assigned_until = key.find_values(self.field, sign_end, nesting, self.finds);
+        }
+    }
+
+    fn keep(&mut self, find: Option<Find>) -> Option<usize> {
+        let find = find?;
+        let end = find.range.end;
+        self.finds.push(find);
+        Some(end)
+    }
+}
+
+fn run_len<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    const IS_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric();
+            byte += 1;
+        }
+        table
+    };
+    bytes.take_while(|&&byte| IS_WORD[usize::from(byte)]).count()
+}
+
+/// The end of the pseudonym whose colon is at `colon`, if it is one's.
+fn pseudonym_around(bytes: &[u8], colon: usize) -> Option<usize> {
+    let end = colon + masked::PSEUDONYM_DIGITS + 2;
+    if bytes.get(end - 1) != Some(&b']') {
+        return None;
+    }
+    let kind = bytes[..colon].iter().rev().take_while(|&&byte| masked::is_kind_byte(byte)).count();
+    masked::prefix_len(&bytes[colon.checked_sub(kind + 1)?..]).map(|_| end)
+}
+
+/// The end of the base64 data that `word` starts. Megabytes of it hold every pattern by chance.
+fn blob_end(bytes: &[u8], word: Range<usize>) -> Option<usize> {
+    const SHORTEST_WORD: usize = 32;
+    const SHORTEST_BLOB: usize = 256;
+    let is_mixed_case = |word: &[u8]| {
+        word.iter().any(u8::is_ascii_uppercase) && word.iter().any(u8::is_ascii_lowercase)
+    };
+    let is_jwt = bytes[word.start..].starts_with(b"eyJ");
+    if word.len() < SHORTEST_WORD || is_jwt || !is_mixed_case(&bytes[word.clone()]) {
+        return None;
+    }
+    let mut end = word.end;
+    while matches!(bytes.get(end), Some(b'+' | b'/' | b'-' | b'_')) {
+        end += 1 + run_len(bytes[end + 1..].iter());
+    }
+    (end - word.start >= SHORTEST_BLOB).then_some(end)
+}
