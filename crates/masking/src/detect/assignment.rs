@@ -236,7 +236,10 @@ impl Key {
         let is_masked = masked::prefix_len(&field.bytes()[first.start..]).is_some();
         let range = match first.char {
             _ if is_masked || nesting.is_closed_by(first) => return at,
-            '[' | '{' => return self.members(field, first.start, nesting, add),
+            '[' | '{' => {
+                let end = self.members(field, first.start, nesting, add);
+                return if self.sensitivity.covers_objects() { end } else { at };
+            }
             '"' | '\'' => first.end..string_end(field, first, nesting),
             _ if self.sensitivity == Sensitivity::IfCookie => {
                 if !self.sensitivity.covers(field.after(first.start).map(|unit| unit.char)) {

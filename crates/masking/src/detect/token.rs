@@ -10,6 +10,8 @@ use crate::scan::Find;
 /// The prefixes that issuers give their tokens so that they can be recognised, each with the
 /// fewest characters that follow it.
 const PREFIXES: &[(&str, usize)] = &[
+    ("tbk_", 64),
+    ("tbs_", 64),
     ("sk-", 16),
     ("sk_live_", 10),
     ("sk_test_", 10),
