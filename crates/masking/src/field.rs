@@ -92,7 +92,9 @@ impl<'a> Field<'a> {
         // Only letters and digits lie further into an escape than its second byte.
         let escaped = match byte {
             b'\\' | b'%' | 0x80.. => true,
-            _ if byte.is_ascii_alphanumeric() => before.iter().any(|it| matches!(it, b'\\' | b'%')),
+            _ if byte.is_ascii_alphanumeric() => {
+                before.iter().fold(false, |any, it| any | (*it == b'\\') | (*it == b'%'))
+            }
             _ => before.last() == Some(&b'\\'),
         };
         match escaped {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tracebaton_model::masked;
 
 use crate::detect::{assignment, email, identifier, ip, number, pattern, token};
-use crate::field::Field;
+use crate::field::{Field, Unit};
 use crate::nesting::Nesting;
 use crate::{Kind, Settings};
 
@@ -42,17 +42,38 @@ fn is_trigger(byte: u8) -> bool {
     (byte.wrapping_sub(b'0') <= b'B' - b'0') | (byte == b'-') | (byte == b'_')
 }
 
-/// Written so that the compiler tests sixteen bytes at once.
 #[inline]
 fn next_trigger(bytes: &[u8], from: usize) -> Option<usize> {
+    position(bytes, from, is_trigger)
+}
+
+/// The first byte from `from` on that passes `test`, which the compiler applies to sixteen at once.
+#[inline(always)]
+fn position(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> Option<usize> {
+    let hits = |block: &[u8; 16]| u128::from_le_bytes(block.map(|it| 0xff * u8::from(test(it))));
     let (blocks, tail) = bytes[from..].as_chunks::<16>();
     for (index, block) in blocks.iter().enumerate() {
-        let hits = u128::from_le_bytes(block.map(|byte| if is_trigger(byte) { 0xff } else { 0 }));
-        if hits != 0 {
-            return Some(from + index * 16 + hits.trailing_zeros() as usize / 8);
+        if block.iter().fold(false, |any, &byte| any | test(byte)) {
+            return Some(from + index * 16 + hits(block).trailing_zeros() as usize / 8);
         }
     }
-    tail.iter().position(|&byte| is_trigger(byte)).map(|at| bytes.len() - tail.len() + at)
+    let found = match bytes.last_chunk() {
+        Some(last) if !tail.is_empty() => {
+            let hits = hits(last) >> (8 * (16 - tail.len()));
+            (hits != 0).then(|| hits.trailing_zeros() as usize / 8)
+        }
+        _ => tail.iter().position(|&byte| test(byte)),
+    };
+    found.map(|at| bytes.len() - tail.len() + at)
+}
+
+#[inline(always)]
+fn is_word_byte(byte: u8) -> bool {
+    (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 26)
+}
+
+fn word_end(bytes: &[u8], from: usize) -> usize {
+    position(bytes, from, |byte| !is_word_byte(byte)).unwrap_or(bytes.len())
 }
 
 struct Scan<'a> {
@@ -77,7 +98,13 @@ impl Scan<'_> {
     /// Looks at the trigger at `at`, and says where to go on. Text before `from` has been seen.
     fn examine(&mut self, from: usize, at: usize) -> usize {
         let field = self.field;
-        let unit = field.containing(at);
+        let unit = match field.bytes()[at] {
+            // No escape holds these.
+            byte @ (b':' | b'=' | b'@' | b'-' | b'_') => {
+                Unit { char: byte.into(), start: at, end: at + 1, depth: 0 }
+            }
+            _ => field.containing(at),
+        };
         let find = match unit.char {
             '@' => token::url_password(field, unit).or_else(|| email::around(field, unit)),
             ':' | '=' => {
@@ -100,27 +127,29 @@ impl Scan<'_> {
     /// Looks at the run of letters and digits that holds `at`, or ends just before it.
     fn word(&mut self, from: usize, at: usize) -> usize {
         let (field, bytes) = (self.field, self.field.bytes());
-        let mut start = at - run_len(bytes[from..at].iter().rev());
+        let mut start =
+            at - bytes[from..at].iter().rev().take_while(|&&it| is_word_byte(it)).count();
         if start > 0 && start < at && matches!(bytes[start - 1], b'\\' | b'%') {
             let first = field.containing(start);
             start = if first.start < start { first.end.min(at) } else { start };
         }
-        let end = at + run_len(bytes[at..].iter());
+        let end = word_end(bytes, at);
         if start == end {
             return at + 1;
         }
         if let Some(end) = blob_end(bytes, start..end) {
             return end;
         }
-        let digits = bytes[at..end].iter().filter(|byte| byte.is_ascii_digit()).count();
-        let find = match digits {
-            0 => token::with_known_prefix(field, start),
-            _ if digits == end - start => token::announced(field, start..end)
+        let find = if !bytes[at..end].iter().any(u8::is_ascii_digit) {
+            token::with_known_prefix(field, start)
+        } else if bytes[start..end].iter().all(u8::is_ascii_digit) {
+            token::announced(field, start..end)
                 .or_else(|| ip::v4_at(field, start..end))
-                .or_else(|| number::at(field, start, self.finds.last())),
-            _ => token::with_known_prefix(field, start)
+                .or_else(|| number::at(field, start..end, self.finds.last()))
+        } else {
+            token::with_known_prefix(field, start)
                 .or_else(|| token::announced(field, start..end))
-                .or_else(|| identifier::at(field, start..end, digits)),
+                .or_else(|| identifier::at(field, start..end))
         };
         self.keep(find).unwrap_or(end)
     }
@@ -142,18 +171,6 @@ impl Scan<'_> {
         self.finds.push(find);
         Some(end)
     }
-}
-
-fn run_len<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
-    const IS_WORD: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric();
-            byte += 1;
-        }
-        table
-    };
-    bytes.take_while(|&&byte| IS_WORD[usize::from(byte)]).count()
 }
 
 /// The end of the pseudonym whose colon is at `colon`, if it is one's.
@@ -179,7 +196,7 @@ fn blob_end(bytes: &[u8], word: Range<usize>) -> Option<usize> {
     }
     let mut end = word.end;
     while matches!(bytes.get(end), Some(b'+' | b'/' | b'-' | b'_')) {
-        end += 1 + run_len(bytes[end + 1..].iter());
+        end = word_end(bytes, end + 1);
     }
     (end - word.start >= SHORTEST_BLOB).then_some(end)
 }

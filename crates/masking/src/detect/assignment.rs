@@ -149,6 +149,7 @@ fn scheme_len(value: impl Iterator<Item = char> + Clone) -> Option<usize> {
 
 /// What is left of `text` without `word` at its end, in any case. A short word must stand alone,
 /// a long one need not: `bypass` does not end with `pass`, but `dbpassword` ends with `password`.
+#[inline]
 pub(super) fn strip_word<'a>(text: &'a [u8], word: &str) -> Option<&'a [u8]> {
     let start = text.len().checked_sub(word.len())?;
     let is_long = word.len() > 4 || matches!(word, "key" | "api");
@@ -199,6 +200,15 @@ pub(crate) fn key_before(field: Field, sign: usize, settings: &Settings) -> Opti
     const WIDEST_GAP: usize = 24;
     let (mut end, mut is_quoted) = (sign, false);
     for _ in 0..WIDEST_GAP {
+        // The usual case, spared the cost of reading escapes backwards.
+        match field.bytes()[..end] {
+            [.., b'a'..=b'z'] => break,
+            [.., b'"'] if !is_quoted => {
+                (end, is_quoted) = (field.text[..end - 1].trim_end_matches('\\').len(), true);
+                continue;
+            }
+            _ => {}
+        }
         let unit = field.previous(end)?;
         match unit.char {
             '"' | '\'' if !is_quoted => is_quoted = true,

@@ -125,7 +125,8 @@ impl Digits {
 }
 
 /// The separator at `at` and the start of the group after it, if one follows.
-fn next_group(field: Field, at: usize) -> Option<(u8, usize)> {
+#[inline]
+pub(super) fn next_group(field: Field, at: usize) -> Option<(u8, usize)> {
     let first = field.next(at)?;
     let separator = match first.char {
         '.' | '/' | '(' | ')' => first.char as u8,

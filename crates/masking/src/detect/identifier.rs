@@ -12,15 +12,14 @@ use crate::scan::Find;
 const LONGEST_IBAN: usize = 34;
 const LONGEST_ID: usize = 20;
 
-/// The identifier that starts with `word`, a run of letters and `digits` digits.
-pub(crate) fn at(field: Field, word: Range<usize>, digits: usize) -> Option<Find> {
+/// The identifier that starts with `word`, a run of letters and digits.
+pub(crate) fn at(field: Field, word: Range<usize>) -> Option<Find> {
     if let Some(end) = iban_end(field, word.clone()) {
         return Some(Find::new(Kind::Iban, word.start..end));
     }
     let bytes = field.bytes();
     let is_suffix = word.start > 0 && matches!(bytes[word.start - 1], b'_' | b'-');
-    if is_suffix || word.len() > LONGEST_IBAN || (digits < 3 && bytes.get(word.end) != Some(&b'-'))
-    {
+    if is_suffix || word.len() > LONGEST_IBAN {
         return None;
     }
     let hyphenated = bytes[word.start..].iter().take(LONGEST_IBAN + 1);

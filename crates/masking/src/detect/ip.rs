@@ -28,7 +28,11 @@ pub(crate) fn v4_at(field: Field, first: Range<usize>) -> Option<Find> {
     let is_address = match Words::before(field, start).label() {
         Label::Ip => true,
         Label::Version | Label::Figure => false,
-        _ => address.octets().iter().any(|&octet| octet > 9) && !follows_a_product(field, start),
+        _ => {
+            let octets = address.octets();
+            let is_versionlike = octets[0] < 10 && octets.iter().all(|&octet| octet < 32);
+            !is_versionlike && !follows_a_product(field, start)
+        }
     };
     let continues = start >= 2 && bytes[start - 1] == b'.' && bytes[start - 2].is_ascii_digit();
     (is_address && !continues).then(|| Find::new(Kind::Ip, range))
@@ -45,13 +49,16 @@ fn follows_a_product(field: Field, start: usize) -> bool {
 }
 
 /// The IPv6 address whose first colon is `colon`.
+#[inline]
 pub(crate) fn v6_around(field: Field, colon: Unit) -> Option<Find> {
-    const LONGEST: usize = 45;
     // The first group of every address in use has four digits.
     let start = colon.start.checked_sub(4).filter(|_| colon.char == ':')?;
-    if !field.bytes()[start..colon.start].iter().all(u8::is_ascii_hexdigit) {
-        return None;
-    }
+    let is_group = field.bytes()[start..colon.start].iter().rev().all(u8::is_ascii_hexdigit);
+    is_group.then(|| v6_at(field, start)).flatten()
+}
+
+fn v6_at(field: Field, start: usize) -> Option<Find> {
+    const LONGEST: usize = 45;
     let is_escape = field.containing(start).start < start;
     if is_escape || field.previous(start).is_some_and(Unit::is_word) {
         return None;

@@ -1,8 +1,9 @@
 //! Telling cards, national ids and phones from the figures, dates and ids that look like them.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
-use super::digits::{Digits, has_unit};
+use super::digits::{Digits, has_unit, next_group};
 use super::{card, identifier, phone};
 use crate::Kind;
 use crate::field::{Field, Unit};
@@ -21,8 +22,21 @@ pub(super) struct Context<'a> {
     pub digits_before: usize,
 }
 
-/// The number that starts with the digit at `first`. `previous` is the find before it.
-pub(crate) fn at(field: Field, first: usize, previous: Option<&Find>) -> Option<Find> {
+/// The number whose first group of digits is `group`. `previous` is the find before it.
+#[inline]
+pub(crate) fn at(field: Field, group: Range<usize>, previous: Option<&Find>) -> Option<Find> {
+    let more = next_group(field, group.end);
+    let is_decimal = more.is_some_and(|(separator, start)| {
+        let len = field.bytes()[start..].iter().take_while(|it| it.is_ascii_digit()).count();
+        separator == b'.' && next_group(field, start + len).is_none()
+    });
+    if is_decimal || (more.is_none() && group.len() < FEWEST_DIGITS) {
+        return None;
+    }
+    classify(field, group.start, previous)
+}
+
+fn classify(field: Field, first: usize, previous: Option<&Find>) -> Option<Find> {
     let mut number = Digits::read(field, first);
     if number.digits().len() < FEWEST_DIGITS {
         return identifier::spaced_insurance_number(field, first)

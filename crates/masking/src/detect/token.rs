@@ -61,6 +61,7 @@ const fn slot(first: u8, second: u8) -> usize {
 }
 
 /// The token or key that starts at `start`.
+#[inline]
 pub(crate) fn with_known_prefix(field: Field, start: usize) -> Option<Find> {
     let range = match field.bytes()[start..] {
         [b'e', b'y', b'J', ..] => web_token(field, start)?,
@@ -174,6 +175,7 @@ pub(crate) fn url_password(field: Field, sign: Unit) -> Option<Find> {
 
 /// The secret in `my password is hunter2`, `--token 9f8e7d6c5b` or `CVV 123`. With no sign to
 /// mark it as a value, it has to hold a digit, which `word` does.
+#[inline]
 pub(crate) fn announced(field: Field, word: Range<usize>) -> Option<Find> {
     let before = field.bytes()[..word.start].strip_suffix(b" ")?;
     let name =
