@@ -97,6 +97,32 @@ pub enum Kind {
     DivergentOutput,
 }
 
+impl Kind {
+    pub const ALL: [Self; 21] = [
+        Self::TransitMismatch,
+        Self::SourceMismatch,
+        Self::MeaningChanged,
+        Self::UnsourcedValue,
+        Self::ContractViolation,
+        Self::UnexpectedEdge,
+        Self::ScopeWidening,
+        Self::PrincipalChanged,
+        Self::ToolNotGranted,
+        Self::Depth,
+        Self::Cycle,
+        Self::UnknownAgent,
+        Self::PolicyDenied,
+        Self::OrphanedTask,
+        Self::SlowHandoff,
+        Self::Retries,
+        Self::BrokenChain,
+        Self::ConflictingRecord,
+        Self::HighStakesUnexplained,
+        Self::PayloadShrank,
+        Self::DivergentOutput,
+    ];
+}
+
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
 )]
@@ -105,6 +131,10 @@ pub enum Severity {
     Info,
     Warning,
     Error,
+}
+
+impl Severity {
+    pub const ALL: [Self; 3] = [Self::Info, Self::Warning, Self::Error];
 }
 
 /// The way out or the way back.

@@ -10,6 +10,7 @@
 
 pub mod checks;
 mod finding;
+mod grouping;
 mod handoff;
 mod instrumentation;
 pub mod join;
@@ -24,6 +25,7 @@ mod workflow;
 use tracebaton_model::Record;
 
 pub use finding::{Due, Evidence, Finding, FindingId, Kind, Leg, Moment, Quote, Severity};
+pub use grouping::{FindingGroup, FindingGroupId, Grouping};
 pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, Verdict};
 pub use instrumentation::{Advice, Aspect, HopCoverage, Instrumentation, instrumentation};
 pub use reconstruct::{Reconstruction, reconstruct};

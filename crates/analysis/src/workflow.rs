@@ -80,6 +80,9 @@ pub struct Agent {
     pub name: Text,
     #[schema(value_type = Option<String>)]
     pub version: Option<Text>,
+    /// Those that it called, other than to hand off, by name.
+    #[schema(value_type = Vec<String>)]
+    pub tools: Vec<Text>,
     pub usage: Usage,
 }
 

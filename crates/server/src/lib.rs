@@ -1,12 +1,15 @@
 //! Puts the store on the network: OTLP in, the HTTP API and Jaeger's query API out.
 
+mod alerts;
 pub mod api;
 mod caller;
 mod config;
 mod guard;
 mod ingest;
 mod jaeger;
+mod metrics;
 mod problem;
+mod rules_file;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -19,7 +22,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracebaton_store::Store;
 
-pub use config::{Config, ConfigError, read_rules};
+pub use config::{Config, ConfigError};
+pub use rules_file::read_rules;
 
 /// How long requests under way may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -39,6 +43,9 @@ struct App {
     config: Config,
     store: Arc<Store>,
     ingest: ingest::Limits,
+    metrics: Arc<metrics::Metrics>,
+    /// Why the rules file as it now stands was refused.
+    rules_error: parking_lot::Mutex<Option<String>>,
     /// Cancelled when the server is told to stop.
     stopping: CancellationToken,
 }
@@ -60,9 +67,19 @@ impl Server {
         let (http, http_address) = listen(&config.listen, "--listen").await?;
         let (grpc, grpc_address) = listen(&config.grpc_listen, "--grpc-listen").await?;
         let ingest = ingest::Limits::new(&config);
-        let app = Arc::new(App { config, store, ingest, stopping: CancellationToken::new() });
+        let (metrics, rules_error) = (Arc::new(metrics::Metrics::new()), Default::default());
+        store.observe_with(metrics.clone());
+        let app = Arc::new(App {
+            config,
+            store,
+            ingest,
+            metrics,
+            rules_error,
+            stopping: CancellationToken::new(),
+        });
 
         let server = Self { http_address, grpc_address, app, tasks: TaskTracker::new() };
+        server.watch().await?;
         server.serve(http, http_address, api::router());
         server.serve(grpc, grpc_address, ingest::grpc::router());
         Ok(server)
@@ -75,6 +92,18 @@ impl Server {
 
     pub fn grpc_url(&self) -> String {
         format!("http://{}", self.grpc_address)
+    }
+
+    /// Starts alerting, and following the rules file.
+    async fn watch(&self) -> Result<(), StartError> {
+        let config = &self.app.config;
+        let own_url = config.public_url.clone().unwrap_or(format!("http://{}", self.http_address));
+        alerts::start(&self.app, own_url.trim_end_matches('/'), &self.tasks).await?;
+        if let Some(path) = config.rules.clone() {
+            let following = rules_file::keep_loaded(self.app.clone(), path);
+            self.tasks.spawn(self.app.stopping.clone().run_until_cancelled_owned(following));
+        }
+        Ok(())
     }
 
     fn serve(&self, listener: TcpListener, address: SocketAddr, router: Router<Arc<App>>) {

@@ -20,22 +20,30 @@ mod read;
 mod rewrite;
 mod scan;
 mod segment;
+mod watch;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use tokio::sync::{Mutex, RwLock, watch};
+use tokio::sync::{
+    Mutex, RwLock,
+    watch::{Receiver, Sender},
+};
 use tokio_util::sync::CancellationToken;
 use tracebaton_analysis::Rules;
 use tracebaton_model::Timestamp;
 
+pub use catalog::{
+    Change, FeedEntry, FindingStatus, Interest, News, Sequence, Sighted, SightedAgent, Triaged,
+};
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
 pub use error::{Error, Result};
 pub use project::Project;
 pub use read::{Content, Stats};
 pub use scan::Scan;
 pub use segment::words::Phrase;
+pub use watch::{Announced, Load, Observer};
 
 use catalog::Catalog;
 use intake::Intake;
@@ -73,7 +81,9 @@ pub struct Store {
     segments: Segments,
     rules: parking_lot::RwLock<Arc<Rules>>,
     past_rules: quick_cache::sync::Cache<i64, Arc<Rules>>,
-    findings_changed: watch::Sender<()>,
+    findings_changed: Sender<()>,
+    feed_grew: Sender<()>,
+    observer: OnceLock<Arc<dyn Observer>>,
     stop: CancellationToken,
     _folder: folder::Lock,
 }
@@ -95,7 +105,9 @@ impl Store {
             in_use: RwLock::new(()),
             rules: Arc::new(rules).into(),
             past_rules: quick_cache::sync::Cache::new(16),
-            findings_changed: watch::Sender::new(()),
+            findings_changed: Sender::new(()),
+            feed_grew: Sender::new(()),
+            observer: OnceLock::new(),
             stop: CancellationToken::new(),
             _folder: lock,
             settings,
@@ -128,7 +140,7 @@ impl Store {
     }
 
     /// Signals whenever findings are added, withdrawn or given a new deadline.
-    pub fn watch_findings(&self) -> watch::Receiver<()> {
+    pub fn watch_findings(&self) -> Receiver<()> {
         self.findings_changed.subscribe()
     }
 }

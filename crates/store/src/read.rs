@@ -236,14 +236,9 @@ impl Store {
         filter: &FindingFilter,
         content: Content,
     ) -> Result<Page<StoredFinding>> {
-        let mut only = None;
-        if let Some(name) = &filter.workflow {
-            let Some(id) = self.current_id(project, name).await? else {
-                return Ok(Page { items: Vec::new(), next: None });
-            };
-            only = Some(id);
-        }
-        self.publish(&mut *self.open.lock().await, project).await?;
+        let Some(only) = self.publish_for(project, filter).await? else {
+            return Ok(Page { items: Vec::new(), next: None });
+        };
         let mut page = self.catalog.findings(project, filter, only).await?;
         let quoting =
             page.items.iter_mut().filter(|it| it.quotes_content && content == Content::Shown);
@@ -255,6 +250,21 @@ impl Store {
             }
         }
         Ok(page)
+    }
+
+    /// Brings the catalog's findings up to date, and returns the workflow that the filter asks for,
+    /// if it asks for one. `None` if there is no such workflow.
+    pub(crate) async fn publish_for(
+        &self,
+        project: &Project,
+        filter: &FindingFilter,
+    ) -> Result<Option<Option<WorkflowId>>> {
+        let only = match &filter.workflow {
+            Some(name) => self.current_id(project, name).await?.map(Some),
+            None => Some(None),
+        };
+        self.publish(&mut *self.open.lock().await, project).await?;
+        Ok(only)
     }
 
     async fn current_id(&self, project: &Project, name: &str) -> Result<Option<WorkflowId>> {

@@ -34,6 +34,8 @@ pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Re
         let finding =
             workflow.hop_finding(Kind::OrphanedTask, Severity::Warning, at, Leg::Request, message);
         let last_state = hop.states.last().map_or(hop.anchor, |change| change.step);
+        // A task that moves on withdraws this finding, and may then stall anew.
+        let finding = finding.about(&format!("{stall} {}", hop.states.len()));
         report.raise(finding.citing(workflow, last_state).when(Due::At(last_news + limit.0)));
     }
     report.findings[first..].reverse();

@@ -3,18 +3,21 @@
 //! History is not all healthy, so what was rare is set aside for review instead of being allowed.
 
 mod tally;
+mod trial;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use itertools::Itertools;
+use tracebaton_model::Text;
 
 use crate::TaskState;
 use crate::checks::{cycle, tool_not_granted, unknown_agent};
 use crate::reconstruct::{Hop, Reconstruction};
 use crate::rules::Pattern;
 use tally::{Durations, Tally, generalise};
+pub use trial::{Trial, TrialResult};
 
 /// Names that are each their own kind go to the catch-all from here on, which bounds memory.
 const MOST_KINDS: usize = 2000;
@@ -26,6 +29,17 @@ const CATCH_ALL: &str = "*";
 pub struct Learner {
     /// By the pattern of their names.
     kinds: BTreeMap<String, Habits>,
+    environments: BTreeSet<Text>,
+}
+
+/// Why no rules can be proposed.
+#[derive(Debug, thiserror::Error)]
+pub enum LearnError {
+    #[error("there are no workflows to learn from")]
+    NoHistory,
+    /// What staging does must not become allowed in production.
+    #[error("these workflows come from several environments ({0}); choose one with `environment`")]
+    Mixed(String),
 }
 
 /// What one kind of workflow does. Each tally counts a workflow once.
@@ -51,6 +65,7 @@ struct EdgeHabits {
 
 impl Learner {
     pub fn observe(&mut self, workflow: &Reconstruction) {
+        self.environments.extend(workflow.environment.clone());
         let mut kind = generalise(&workflow.name);
         if self.kinds.len() >= MOST_KINDS && !self.kinds.contains_key(&kind) {
             kind = CATCH_ALL.to_owned();
@@ -63,8 +78,14 @@ impl Learner {
     }
 
     /// The proposal, as the text of a rules file.
-    pub fn rules(&self) -> String {
-        write::rules(self.workflows(), &self.settled_kinds())
+    pub fn rules(&self) -> Result<String, LearnError> {
+        match self.workflows() {
+            0 => Err(LearnError::NoHistory),
+            _ if self.environments.len() > 1 => {
+                Err(LearnError::Mixed(self.environments.iter().take(10).join(", ")))
+            }
+            workflows => Ok(write::rules(workflows, &self.settled_kinds())),
+        }
     }
 
     /// The kinds in the order of their tables, most specific first. One with too few workflows to
@@ -143,10 +164,9 @@ impl EdgeHabits {
 /// The longest that a task was queued, parked or at work. The receiver's span is exported only
 /// when it ends, so its whole length may pass without news.
 fn longest_wait(workflow: &Reconstruction, hop: &Hop) -> Option<Duration> {
-    let parked = hop.states.iter().tuple_windows().filter_map(|(from, to)| {
-        matches!(from.state, TaskState::InputRequired | TaskState::AuthRequired)
-            .then(|| workflow[to.step].start.since(workflow[from.step].start))
-    });
+    let is_parked = |state| matches!(state, TaskState::InputRequired | TaskState::AuthRequired);
+    let stays = hop.states.iter().tuple_windows().filter(|(from, _)| is_parked(from.state));
+    let parked = stays.map(|(from, to)| workflow[to.step].start.since(workflow[from.step].start));
     let at_work = hop.receiver.map(|run| workflow[run].end.since(workflow[hop.anchor].start));
     parked.chain(at_work).max()
 }

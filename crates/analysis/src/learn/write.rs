@@ -23,11 +23,9 @@ pub(super) fn rules(workflows: u64, kinds: &[(String, Habits)]) -> String {
         format!("# Rules proposed from {}.", counted(workflows)),
         "# What was rare is commented out and marked REVIEW: allow it only if it is meant to happen."
             .to_owned(),
+        String::new(),
     ];
-    if workflows > 0 {
-        file.push(String::new());
-        known_agents(&mut file, kinds, workflows);
-    }
+    known_agents(&mut file, kinds, workflows);
     for (pattern, kind) in kinds {
         workflow(&mut file, pattern, kind, peers(kind, workflows));
     }

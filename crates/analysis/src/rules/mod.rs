@@ -30,7 +30,9 @@ pub struct Rules {
 }
 
 /// Everything that rules are made from, so that a revision can be read again under its own rules.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+#[schema(as = RulesSource)]
 pub struct Source {
     pub text: String,
     /// The schemas that the text names, by their path as written.

@@ -1,13 +1,14 @@
 //! Findings across workflows.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
 use serde::{Deserialize, Serialize};
-use tracebaton_analysis::{Kind, Severity};
+use tracebaton_analysis::{FindingGroup, FindingGroupId, Kind, Severity};
 use tracebaton_model::Timestamp;
-use tracebaton_store::{FindingFilter, StoredFinding};
+use tracebaton_store::{FindingFilter, FindingStatus, StoredFinding};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -18,7 +19,7 @@ use crate::problem::Result;
 use crate::{App, AppState};
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
-    OpenApiRouter::new().routes(routes!(list_findings))
+    OpenApiRouter::new().routes(routes!(list_findings)).routes(routes!(list_finding_groups))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -26,6 +27,11 @@ pub struct FindingList {
     pub findings: Vec<StoredFinding>,
     /// The `cursor` of the next page.
     pub next: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FindingGroupList {
+    pub groups: Vec<FindingGroup>,
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -37,6 +43,13 @@ struct Filters {
     /// Exactly this severity.
     #[serde(deserialize_with = "optional")]
     severity: Option<Severity>,
+    /// `open`, `acknowledged`, `resolved`, `muted` or `all`. By default, the first two.
+    #[serde(deserialize_with = "optional")]
+    #[param(value_type = Option<String>)]
+    status: Option<Statuses>,
+    /// The id of a group of findings.
+    #[serde(deserialize_with = "optional")]
+    group: Option<FindingGroupId>,
     /// A workflow's id, any of its trace ids or its `workflow.id`.
     #[serde(deserialize_with = "optional")]
     workflow: Option<String>,
@@ -51,6 +64,39 @@ struct Filters {
     cursor: Option<String>,
 }
 
+struct Statuses(Vec<FindingStatus>);
+
+impl FromStr for Statuses {
+    type Err = <FindingStatus as FromStr>::Err;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let names = if text == "all" { "open,acknowledged,resolved,muted" } else { text };
+        names.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl From<Filters> for FindingFilter {
+    fn from(filters: Filters) -> Self {
+        let Filters { kind, severity, status, group, workflow, since, limit, cursor } = filters;
+        let statuses = status.map(|it| it.0);
+        Self { kind, severity, statuses, group, workflow, since, limit, cursor }
+    }
+}
+
+/// List findings by kind, severity and edge: the gravest first, and up to 1000 groups.
+#[utoipa::path(get, path = "/api/v1/findings/groups", tag = "findings", params(Filters),
+    responses((status = 200, body = FindingGroupList)))]
+async fn list_finding_groups(
+    State(app): AppState,
+    caller: Caller,
+    Query(filters): Query<Filters>,
+) -> Result<Json<FindingGroupList>> {
+    let filter = filters.into();
+    let mut groups = app.store.finding_groups(&caller.project, &filter).await?;
+    groups.truncate(filter.limit.unwrap_or(usize::MAX));
+    Ok(Json(FindingGroupList { groups }))
+}
+
 /// List findings, newest first.
 #[utoipa::path(get, path = "/api/v1/findings", tag = "findings", params(Filters),
     responses((status = 200, body = FindingList)))]
@@ -59,8 +105,6 @@ async fn list_findings(
     caller: Caller,
     Query(filters): Query<Filters>,
 ) -> Result<Json<FindingList>> {
-    let Filters { kind, severity, workflow, since, limit, cursor } = filters;
-    let filter = FindingFilter { kind, severity, workflow, since, limit, cursor };
-    let page = app.store.findings(&caller.project, &filter, caller.content).await?;
+    let page = app.store.findings(&caller.project, &filters.into(), caller.content).await?;
     Ok(Json(FindingList { findings: page.items, next: page.next }))
 }

@@ -1,10 +1,14 @@
 //! The HTTP API. Each module declares its routes, from which the OpenAPI document is generated.
 
+mod agents;
 mod content;
 mod findings;
 pub(crate) mod parameters;
+mod rules;
+mod stream;
 mod system;
 mod traces;
+mod triage;
 mod workflows;
 
 use std::sync::Arc;
@@ -15,8 +19,12 @@ use utoipa::OpenApi;
 use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use findings::FindingList;
+pub use agents::AgentList;
+pub use findings::{FindingGroupList, FindingList};
 pub use parameters::parse_time;
+pub use rules::LearnedRules;
+pub use stream::FindingEvent;
+pub use triage::{StatusChange, StatusChanged};
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
@@ -37,6 +45,11 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(ingest::http::routes())
         .merge(workflows::routes())
         .merge(findings::routes())
+        .merge(stream::routes())
+        .merge(triage::routes())
+        .merge(agents::routes())
+        .merge(rules::routes())
+        .merge(crate::metrics::routes())
         .merge(traces::routes())
         .merge(content::routes())
         .merge(system::routes())

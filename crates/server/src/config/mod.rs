@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use tracebaton_analysis::Rules;
 use tracebaton_analysis::settings::{self, Interval};
 use tracebaton_store::Settings;
+
+use crate::alerts::AlertSettings;
 
 /// `docs/configuration.md` describes each key.
 #[derive(Debug, Clone, Deserialize)]
@@ -23,6 +24,8 @@ pub struct Config {
     pub min_free_disk: Option<ByteSize>,
     pub max_request_size: ByteSize,
     pub allowed_hosts: Vec<String>,
+    pub public_url: Option<String>,
+    pub alert: Vec<AlertSettings>,
 }
 
 impl Default for Config {
@@ -38,6 +41,8 @@ impl Default for Config {
             min_free_disk: None,
             max_request_size: ByteSize::mib(64),
             allowed_hosts: Vec::new(),
+            public_url: None,
+            alert: Vec::new(),
         }
     }
 }
@@ -79,6 +84,10 @@ impl Config {
         Ok(config)
     }
 
+    pub(crate) fn keys_folder(&self) -> PathBuf {
+        self.data.join("keys")
+    }
+
     pub(crate) fn store_settings(&self) -> Settings {
         Settings {
             seal_after: self.seal_after.0,
@@ -104,14 +113,7 @@ fn anchor_paths(table: &mut toml::Table, folder: &Path) {
     }
 }
 
-/// Reads a rules file, and the schemas that it names relative to itself.
-pub fn read_rules(path: &Path) -> Result<Rules, ConfigError> {
-    let text = read_text(path).map_err(ConfigError::at(path.display()))?;
-    let schema = |name: &str| read_text(&path.with_file_name(name));
-    Rules::parse(&text, schema).map_err(ConfigError::at(path.display()))
-}
-
 /// Honours a byte order mark, as Windows editors write one.
-fn read_text(path: &Path) -> std::io::Result<String> {
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
     std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?))
 }

@@ -29,8 +29,8 @@ pub fn router() -> Router<Arc<App>> {
     ];
     let router = services.into_iter().fold(Router::new(), |router, (service, signal)| {
         let handler = move |State(app): AppState, caller: Result<Caller>, request: Request| async move {
-            let answer = export(app, caller, signal, request).await;
-            answer.unwrap_or_else(|problem| status(problem).into_http())
+            let answer = export(&app, caller, signal, request).await;
+            answer.unwrap_or_else(|problem| status(&app, problem).into_http())
         };
         router.route(&format!("/opentelemetry.proto.collector.{service}/Export"), post(handler))
     });
@@ -44,7 +44,7 @@ pub fn router() -> Router<Arc<App>> {
 }
 
 async fn export(
-    app: Arc<App>,
+    app: &App,
     caller: Result<Caller>,
     signal: Option<Signal>,
     request: Request,
@@ -59,7 +59,7 @@ async fn export(
         .accept_compressed(CompressionEncoding::Gzip)
         .accept_compressed(CompressionEncoding::Zstd)
         .max_decoding_message_size(app.ingest.max_request_size);
-    Ok(grpc.unary(Export { app: &app, caller: &caller, signal }, request).await.map(Body::new))
+    Ok(grpc.unary(Export { app, caller: &caller, signal }, request).await.map(Body::new))
 }
 
 #[derive(Clone, Copy)]
@@ -80,12 +80,13 @@ impl<'a> UnaryService<Bytes> for Export<'a> {
                 return Ok(Outcome::of_metrics().to_protobuf().into());
             };
             let outcome = app.accept(caller, protobuf::decode(signal, &message, &caller.receipt()));
-            Ok(outcome.await.map_err(status)?.to_protobuf().into())
+            Ok(outcome.await.map_err(|problem| status(app, problem))?.to_protobuf().into())
         })
     }
 }
 
-fn status(problem: Problem) -> Status {
+fn status(app: &App, problem: Problem) -> Status {
+    app.metrics.count_refusal(&problem);
     Status::new(code(problem.status), problem.detail)
 }
 

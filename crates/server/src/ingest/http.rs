@@ -34,6 +34,7 @@ async fn traces(
     body: Body,
 ) -> Response {
     respond(
+        &app,
         &headers,
         "rejectedSpans",
         receive(&app, caller, Some(Signal::Traces), &headers, body).await,
@@ -51,6 +52,7 @@ async fn logs(
     body: Body,
 ) -> Response {
     respond(
+        &app,
         &headers,
         "rejectedLogRecords",
         receive(&app, caller, Some(Signal::Logs), &headers, body).await,
@@ -67,7 +69,7 @@ async fn metrics(
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    respond(&headers, "rejectedDataPoints", receive(&app, caller, None, &headers, body).await)
+    respond(&app, &headers, "rejectedDataPoints", receive(&app, caller, None, &headers, body).await)
 }
 
 #[derive(Clone, Copy)]
@@ -116,7 +118,7 @@ async fn receive(
     app.accept(&caller, batch).await
 }
 
-fn respond(headers: &HeaderMap, count: &str, outcome: Result<Outcome>) -> Response {
+fn respond(app: &App, headers: &HeaderMap, count: &str, outcome: Result<Outcome>) -> Response {
     let encoding = Encoding::of(headers).unwrap_or(Encoding::Json);
     match outcome {
         Ok(outcome) => {
@@ -127,6 +129,7 @@ fn respond(headers: &HeaderMap, count: &str, outcome: Result<Outcome>) -> Respon
             ([(header::CONTENT_TYPE, encoding.media_type())], body).into_response()
         }
         Err(problem) => {
+            app.metrics.count_refusal(&problem);
             let status =
                 Status { code: grpc::code(problem.status).into(), message: problem.detail.clone() };
             let body = match encoding {

@@ -6,6 +6,7 @@ pub mod http;
 mod reply;
 
 use std::num::NonZero;
+use std::time::Instant;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tracebaton_model::{Batch, DecodeError, Record};
@@ -54,13 +55,16 @@ impl App {
         let batch = batch.map_err(Problem::bad_request)?;
         let outcome = Outcome { rejected: batch.rejected, complaint: batch.complaint() };
         self.keep(caller, batch.records).await?;
+        self.metrics.count_export(outcome.rejected);
         Ok(outcome)
     }
 
     /// Makes records durable. Masking belongs here, ahead of the journal.
     pub(crate) async fn keep(&self, caller: &Caller, records: Vec<Record>) -> Result<()> {
         // Whatever the cause, an exporter retries a 503 and drops its batch on a 500.
+        let (count, started) = (records.len(), Instant::now());
         let stored = self.store.append(&caller.project, records).await;
+        let stored = stored.map(|()| self.metrics.count_write(count, started.elapsed()));
         stored.map_err(|error| Problem::unavailable(Problem::from(error).detail))
     }
 }

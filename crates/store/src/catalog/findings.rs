@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row};
-use tracebaton_analysis::{Due, Finding, Kind, Moment, Severity, WorkflowId};
+use sqlx::{QueryBuilder, Row, Sqlite};
+use tracebaton_analysis::{Due, Finding, FindingGroupId, Kind, Moment, Severity, WorkflowId};
 use tracebaton_model::Timestamp;
 
 use super::page::{Page, Paging};
-use super::{Catalog, Columns, Transaction, nanos, to_json};
+use super::{Catalog, Columns, FindingStatus, Transaction, nanos, push_list, to_json};
 use crate::{Project, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
@@ -17,6 +17,8 @@ pub struct StoredFinding {
     pub finding: Finding,
     /// When it was first raised.
     pub found_at: Timestamp,
+    pub status: FindingStatus,
+    pub group: FindingGroupId,
     /// Whether it rests on content, which it can quote for as long as that is kept.
     #[serde(skip)]
     pub quotes_content: bool,
@@ -26,11 +28,43 @@ pub struct StoredFinding {
 pub struct FindingFilter {
     pub kind: Option<Kind>,
     pub severity: Option<Severity>,
+    /// By default, those that are open or acknowledged.
+    pub statuses: Option<Vec<FindingStatus>>,
+    pub group: Option<FindingGroupId>,
     /// Any name for a workflow.
     pub workflow: Option<String>,
     pub since: Option<Timestamp>,
     pub limit: Option<usize>,
     pub cursor: Option<String>,
+}
+
+impl FindingFilter {
+    /// Adds the `WHERE` clause that selects the visible findings that match.
+    pub(super) fn push(
+        &self,
+        query: &mut QueryBuilder<Sqlite>,
+        project: &Project,
+        workflow: Option<WorkflowId>,
+    ) {
+        query.push(" WHERE withdrawn_at IS NULL AND project = ").push_bind(project.as_str());
+        query.push(" AND found_at BETWEEN ").push_bind(nanos(self.since.unwrap_or_default()));
+        query.push(" AND ").push_bind(nanos(crate::now())).push(" AND status IN");
+        let unresolved = [FindingStatus::Open, FindingStatus::Acknowledged];
+        let statuses = self.statuses.as_deref().unwrap_or(&unresolved);
+        push_list(query, &statuses.iter().map(ToString::to_string).collect::<Vec<_>>());
+        if let Some(kind) = self.kind {
+            query.push(" AND kind = ").push_bind(kind.to_string());
+        }
+        if let Some(severity) = self.severity {
+            query.push(" AND severity = ").push_bind(severity.to_string());
+        }
+        if let Some(id) = self.group {
+            query.push(" AND group_id = ").push_bind(*id.as_bytes());
+        }
+        if let Some(id) = workflow {
+            query.push(" AND workflow_id = ").push_bind(*id.as_bytes());
+        }
+    }
 }
 
 /// The findings of one reading.
@@ -107,19 +141,8 @@ impl Catalog {
         workflow: Option<WorkflowId>,
     ) -> Result<Page<StoredFinding>> {
         let paging = Paging::new(filter.limit, filter.cursor.as_deref())?;
-        let mut query = QueryBuilder::new("SELECT * FROM findings WHERE withdrawn_at IS NULL");
-        query.push(" AND project = ").push_bind(project.as_str());
-        query.push(" AND found_at BETWEEN ").push_bind(nanos(filter.since.unwrap_or_default()));
-        query.push(" AND ").push_bind(nanos(crate::now()));
-        if let Some(kind) = filter.kind {
-            query.push(" AND kind = ").push_bind(kind.to_string());
-        }
-        if let Some(severity) = filter.severity {
-            query.push(" AND severity = ").push_bind(severity.to_string());
-        }
-        if let Some(id) = workflow {
-            query.push(" AND workflow_id = ").push_bind(*id.as_bytes());
-        }
+        let mut query = QueryBuilder::new("SELECT * FROM findings");
+        filter.push(&mut query, project, workflow);
         paging.push(&mut query, "found_at");
         let rows = query.build().fetch_all(&self.readers).await?;
         let findings = rows.iter().map(stored).collect::<Result<_>>()?;
@@ -140,16 +163,27 @@ impl Transaction {
                 query.execute(self.connection()).await?;
             }
         }
+        // Triage outlasts a revision, but not a withdrawal or a change of severity.
         let statement = (
             "INSERT INTO findings (project, id, workflow_id, position, kind, severity, found_at, \
-             quotes_content, document)",
+             quotes_content, document, group_id, status)",
             "ON CONFLICT DO UPDATE SET workflow_id = excluded.workflow_id, \
              position = excluded.position, severity = excluded.severity, \
              document = excluded.document, withdrawn_at = NULL, \
              quotes_content = quotes_content OR excluded.quotes_content, \
-             found_at = excluded.found_at",
+             found_at = excluded.found_at, group_id = excluded.group_id, \
+             status = CASE WHEN severity = excluded.severity AND found_at = excluded.found_at \
+             THEN status ELSE excluded.status END",
         );
+        let mutes = if changes.raised.is_empty() {
+            HashMap::default()
+        } else {
+            self.mutes(&changes.project).await?
+        };
         self.insert(statement, &changes.raised, |mut row, (position, finding, found_at)| {
+            let group = finding.group();
+            let is_muted = mutes.get(&group).is_some_and(|until| found_at < until);
+            let status = if is_muted { FindingStatus::Muted } else { FindingStatus::Open };
             row.push_bind(project)
                 .push_bind(*finding.id.as_bytes())
                 .push_bind(*finding.workflow_id.as_bytes())
@@ -158,14 +192,17 @@ impl Transaction {
                 .push_bind(finding.severity.to_string())
                 .push_bind(nanos(*found_at))
                 .push_bind(finding.quotes_content())
-                .push_bind(to_json(&finding.clone().without_content()));
+                .push_bind(to_json(&finding.clone().without_content()))
+                .push_bind(*group.as_bytes())
+                .push_bind(status.to_string());
         })
         .await
     }
 }
 
-fn stored(row: &SqliteRow) -> Result<StoredFinding> {
+pub(super) fn stored(row: &SqliteRow) -> Result<StoredFinding> {
     let found_at = row.time("found_at")?;
     let finding = Finding { due: Due::At(found_at), ..row.json("document")? };
-    Ok(StoredFinding { finding, found_at, quotes_content: row.try_get("quotes_content")? })
+    let (status, quotes_content) = (row.parsed("status")?, row.try_get("quotes_content")?);
+    Ok(StoredFinding { group: finding.group(), finding, found_at, status, quotes_content })
 }

@@ -1,11 +1,14 @@
 //! The SQL database that says what exists and where, and holds the little that is mutable.
 
+mod feed;
 mod findings;
+mod inventory;
 mod page;
 mod revisions;
 mod rules;
 mod segments;
 mod summaries;
+mod triage;
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,15 +21,18 @@ use sqlx::{Encode, QueryBuilder, Row, Sqlite, SqliteConnection, SqlitePool, Type
 use tracebaton_analysis::join::Key;
 use tracebaton_model::Timestamp;
 
+pub use feed::{Change, FeedEntry, Interest, News, Sequence};
 pub use findings::{FindingFilter, Publication, StoredFinding};
+pub use inventory::{Sighted, SightedAgent, Sightings};
 pub use page::Page;
 pub use revisions::Revision;
 pub use summaries::{Listing, Summary, WorkflowFilter};
+pub use triage::{FindingStatus, Triaged};
 
 use crate::segment::Number;
 use crate::{Error, FORMAT_VERSION, Result};
 
-const SCHEMA: &[&str] = &[include_str!("schema/store.sql")];
+const SCHEMA: &[&str] = &[include_str!("schema/store.sql"), include_str!("schema/watch.sql")];
 
 /// Rows in one statement, so that no statement nears SQLite's limit on parameters.
 const BATCH_ROWS: usize = 500;

@@ -13,7 +13,7 @@ use tracebaton_analysis::join::{self, Key};
 
 use super::schedule::first_segment;
 use super::{Group, GroupId, Open};
-use crate::catalog::Revision;
+use crate::catalog::{Revision, Sightings};
 use crate::segment::{Draft, Entry, Number, Reading, SegmentId, Version};
 use crate::{Project, Result, Store};
 
@@ -82,6 +82,7 @@ impl Store {
         let listings = groups.iter().filter_map(|(it, at)| it.listing(*at, true)).collect_vec();
         let delisted = groups.iter().flat_map(|(group, _)| group.delisted()).collect_vec();
         let keys = groups.iter().flat_map(|(group, _)| keys_to_store(group)).collect();
+        let sightings = Sightings::of(groups.iter().filter_map(|(group, _)| group.workflow()));
 
         self.segments.put(&mut draft).await?;
         let mut transaction = self.catalog.begin().await?;
@@ -96,11 +97,13 @@ impl Store {
         transaction.remove_summaries(&delisted).await?;
         transaction.put_summaries(project, &listings).await?;
         transaction.change_findings(&findings).await?;
+        transaction.put_sightings(project, &sightings).await?;
         transaction.set_next_number(next_number).await?;
         transaction.commit().await?;
         if !findings.is_empty() {
             self.findings_changed.send_replace(());
         }
+        self.observe_sealed(project, groups).await;
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The HTTP client of the commands that talk to a server.
 
+pub mod events;
 pub mod otlp;
 
 use std::error::Error;

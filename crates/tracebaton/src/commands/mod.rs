@@ -1,5 +1,6 @@
 //! The commands, one file each.
 
+mod agents;
 mod arguments;
 mod check;
 mod demo;
@@ -8,8 +9,10 @@ mod findings;
 mod import;
 mod list;
 mod maintain;
+mod rules;
 mod serve;
 mod show;
+mod triage;
 
 use anyhow::Result;
 
@@ -31,8 +34,13 @@ pub enum Command {
     List(list::List),
     /// Show a workflow as a tree, with each finding where it happened
     Show(show::Show),
-    /// List findings, or follow them as they are raised
+    /// List, follow and triage findings
     Findings(findings::Findings),
+    /// List every agent seen, with its versions, edges, tools and scopes
+    Agents(agents::Agents),
+    /// Learn rules from history, or test rules on it
+    #[command(subcommand)]
+    Rules(rules::Rules),
     /// Seal, compact and apply retention now
     Maintain(maintain::Maintain),
 }
@@ -49,6 +57,8 @@ impl Command {
             Self::List(command) => command.run().await,
             Self::Show(command) => command.run().await,
             Self::Findings(command) => command.run().await,
+            Self::Agents(command) => command.run().await,
+            Self::Rules(command) => command.run().await,
             Self::Maintain(command) => command.run().await,
         }
     }

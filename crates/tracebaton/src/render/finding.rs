@@ -1,9 +1,10 @@
 //! Findings: in full, as a mark beside the place, and counted.
 
 use anstyle::Style;
-use tracebaton_analysis::{Finding, Leg, Severity};
+use tracebaton_analysis::{Finding, FindingGroup, Kind, Leg, Severity};
+use tracebaton_model::Text;
 
-use crate::terminal::format::count;
+use crate::terminal::format::{count, time};
 use crate::terminal::{BOLD, DIM, ERROR, GOOD, INFO, Line, Page, WARNING};
 
 /// Each has a sign as well as a colour, for output that has no colour.
@@ -22,13 +23,25 @@ pub fn mark(finding: &Finding) -> Line {
 
 /// A heading, followed by `aside`, over the message.
 pub fn write(page: &mut Page, finding: &Finding, aside: Line) {
-    let (style, sign) = look(finding.severity);
-    let heading = Line::of(style, format_args!("{sign} {}", finding.severity))
-        .beside(Line::of(BOLD, finding.kind))
-        .beside(place(finding))
-        .beside(aside);
-    page.hanging(Line::default(), &Line::plain("  "), heading);
+    let place = place([&finding.sender, &finding.receiver, &finding.agent], finding.leg);
+    write_heading(page, finding.severity, finding.kind, place.beside(aside));
     page.indented(2, Line::plain(&finding.message));
+}
+
+/// Like a finding, with how many there are and where the latest is.
+pub fn write_group(page: &mut Page, group: &FindingGroup, aside: Line) {
+    let place = place([&group.sender, &group.receiver, &group.agent], None);
+    let rest = place.beside(Line::of(BOLD, count(group.count, "time"))).beside(aside);
+    write_heading(page, group.severity, group.kind, rest);
+    page.indented(2, Line::plain(&group.message));
+    let (at, workflow) = (time(group.last_seen), group.workflow_id);
+    page.indented(2, Line::of(DIM, format_args!("last at {at}, in workflow {workflow}")));
+}
+
+fn write_heading(page: &mut Page, severity: Severity, kind: Kind, rest: Line) {
+    let (style, sign) = look(severity);
+    let heading = Line::of(style, format_args!("{sign} {severity}")).beside(Line::of(BOLD, kind));
+    page.hanging(Line::default(), &Line::plain("  "), heading.beside(rest));
 }
 
 /// The worst first, and otherwise in the order they happened.
@@ -41,13 +54,13 @@ pub fn write_all(page: &mut Page, findings: &[Finding]) {
     }
 }
 
-fn place(finding: &Finding) -> Line {
-    let edge = finding.sender.as_ref().map(|sender| {
-        let receiver = finding.receiver.as_deref().unwrap_or("?");
-        let leg = if finding.leg == Some(Leg::Result) { " (result)" } else { "" };
+fn place([sender, receiver, agent]: [&Option<Text>; 3], leg: Option<Leg>) -> Line {
+    let edge = sender.as_ref().map(|sender| {
+        let receiver = receiver.as_deref().unwrap_or("?");
+        let leg = if leg == Some(Leg::Result) { " (result)" } else { "" };
         Line::plain(format_args!("{sender} → {receiver}")).styled(DIM, leg)
     });
-    let agent = finding.agent.as_ref().map(|agent| Line::plain(format_args!("in {agent}")));
+    let agent = agent.as_ref().map(|agent| Line::plain(format_args!("in {agent}")));
     Line::dotted(edge.into_iter().chain(agent))
 }
 

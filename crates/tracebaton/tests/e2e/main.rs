@@ -1,6 +1,8 @@
 //! The real binary, driven as its users drive it.
 
+mod alerts;
 mod crash;
 mod harness;
 mod jaeger;
 mod serve;
+mod watching;

@@ -76,7 +76,7 @@ fn learn(history: impl IntoIterator<Item = Scenario>) -> String {
     for scenario in history {
         learner.observe(&reconstruct(&scenario.records()).unwrap());
     }
-    learner.rules()
+    learner.rules().unwrap()
 }
 
 #[test]
@@ -122,5 +122,4 @@ fn any_names_give_a_file_that_reads_back() {
     let names = ["a -> b", "\"\n[[workflow]]\nmax_depth = 0 #", "<x>-", "naïve\\", "→\u{7f}"];
     let run = scenario(|s| s.span("'''\n#", |s| delegations(s, &names, &plain)));
     assert_silent(&run, &rules(&learn([run.clone()])));
-    assert_silent(&run, &rules(&learn([])));
 }

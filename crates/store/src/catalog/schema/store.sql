@@ -99,8 +99,17 @@ CREATE TABLE findings (
     quotes_content INTEGER NOT NULL,
     -- The finding as JSON, without content.
     document TEXT NOT NULL,
+    group_id BLOB NOT NULL,
+    status TEXT NOT NULL,
+    -- The severity at which it calls for attention, if it does, and the one that the feed last gave.
+    standing TEXT AS (
+        CASE WHEN withdrawn_at IS NULL AND status IN ('open', 'acknowledged') THEN severity END
+    ) STORED,
+    announced TEXT,
     PRIMARY KEY (project, id)
 );
+CREATE INDEX findings_by_group ON findings (project, group_id, found_at);
+CREATE INDEX unannounced_findings ON findings (found_at) WHERE announced IS NOT standing;
 CREATE INDEX findings_by_workflow ON findings (workflow_id);
 CREATE INDEX findings_by_time ON findings (project, found_at, id);
 

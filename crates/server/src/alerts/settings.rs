@@ -1,0 +1,112 @@
+//! The `[[alert]]` tables of the configuration.
+
+use std::collections::{HashMap, HashSet};
+
+use reqwest::Url;
+use serde::Deserialize;
+use tracebaton_analysis::Severity;
+use tracebaton_analysis::settings::Interval;
+use tracebaton_store::{Interest, Project};
+
+use super::webhook::Secret;
+use crate::ConfigError;
+
+/// One target. `docs/alerts.md` describes each key.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Table")]
+pub struct AlertSettings {
+    pub(super) format: Format,
+    pub(super) url: Url,
+    name: Option<String>,
+    pub(super) secret: Option<Secret>,
+    pub(super) interest: Interest,
+    /// The least time between two messages. What is found meanwhile goes in one.
+    pub(super) interval: Interval,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Format {
+    Webhook,
+    Slack,
+    Alertmanager,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    webhook: Option<String>,
+    slack: Option<String>,
+    alertmanager: Option<String>,
+    name: Option<String>,
+    secret: Option<Secret>,
+    min_severity: Option<Severity>,
+    project: Option<Project>,
+    events: Option<Vec<Topic>>,
+    interval: Option<Interval>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Topic {
+    Findings,
+    Erasures,
+}
+
+impl TryFrom<Table> for AlertSettings {
+    type Error = &'static str;
+
+    fn try_from(table: Table) -> Result<Self, Self::Error> {
+        let (format, url, interval) = match (table.webhook, table.slack, table.alertmanager) {
+            (Some(url), None, None) => (Format::Webhook, url, Interval::millis(200)),
+            (None, Some(url), None) => (Format::Slack, url, Interval::seconds(30)),
+            (None, None, Some(url)) => (Format::Alertmanager, url, Interval::millis(200)),
+            _ => {
+                return Err(
+                    "an [[alert]] takes exactly one of `webhook`, `slack` and `alertmanager`",
+                );
+            }
+        };
+        // The URL may itself be a secret, so no message repeats it.
+        let url = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
+        let url = url.ok_or("an alert's address is a URL that starts with http:// or https://")?;
+        let topics = table.events.unwrap_or(vec![Topic::Findings]);
+        let notices = topics.contains(&Topic::Erasures);
+        if format != Format::Webhook && (notices || table.secret.is_some()) {
+            return Err("only a `webhook` takes a `secret` or the event `erasures`");
+        }
+        let is_plain = |c: u8| c.is_ascii_alphanumeric() || c == b'-' || c == b'_';
+        if table.name.as_ref().is_some_and(|it| it.is_empty() || !it.bytes().all(is_plain)) {
+            return Err("an alert's `name` is made of letters, digits, `-` and `_`");
+        }
+        let min_severity = table.min_severity.unwrap_or(Severity::Warning);
+        let min_severity = topics.contains(&Topic::Findings).then_some(min_severity);
+        Ok(Self {
+            format,
+            url,
+            name: table.name,
+            secret: table.secret,
+            interest: Interest { project: table.project, min_severity, notices },
+            interval: table.interval.unwrap_or(interval),
+        })
+    }
+}
+
+/// Each target's name, under which its undelivered alerts wait: `webhook`, `webhook-2` and so on,
+/// unless it is given. It does not depend on the URL, so correcting one loses nothing.
+pub(super) fn names(targets: &[AlertSettings]) -> Result<Vec<String>, ConfigError> {
+    let (mut unnamed, mut taken) = (HashMap::new(), HashSet::new());
+    let name_of = |target: &AlertSettings| {
+        let name = target.name.clone().unwrap_or_else(|| {
+            let format = format!("{:?}", target.format).to_lowercase();
+            match *unnamed.entry(target.format).and_modify(|it| *it += 1).or_insert(1) {
+                1 => format,
+                number => format!("{format}-{number}"),
+            }
+        });
+        match taken.insert(name.clone()) {
+            true => Ok(name),
+            false => Err(ConfigError::at("[[alert]]")(format!("two targets are named `{name}`"))),
+        }
+    };
+    targets.iter().map(name_of).collect()
+}
