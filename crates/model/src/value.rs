@@ -97,6 +97,15 @@ impl Value {
         }
     }
 
+    /// Whether it is the value that someone typed as `text`.
+    pub fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::Text(own) => own == text,
+            Self::Double(double) => text.parse() == Ok(*double),
+            _ => self.to_string() == text,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Empty)
     }

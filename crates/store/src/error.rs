@@ -12,6 +12,8 @@ pub enum Error {
     Busy,
     #[error("the data folder's disk is nearly full: {free} bytes are free and {reserve} are kept")]
     DiskFull { free: u64, reserve: u64 },
+    #[error("a segment was replaced while it was being read")]
+    Replaced,
     #[error("the store is closed")]
     Closed,
     #[error("{} is in use by another tracebaton process; stop it or choose another --data folder", .0.display())]

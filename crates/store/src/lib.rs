@@ -21,6 +21,7 @@ mod rewrite;
 mod scan;
 mod segment;
 mod watch;
+mod tables;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -44,6 +45,7 @@ pub use read::{Content, Stats};
 pub use scan::Scan;
 pub use segment::words::Phrase;
 pub use watch::{Announced, Load, Observer};
+pub use tables::{Piece, Selection, Snapshot, Table};
 
 use catalog::Catalog;
 use intake::Intake;

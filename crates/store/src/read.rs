@@ -11,7 +11,7 @@ use tracebaton_model::{Record, TraceId, Withheld};
 
 use crate::catalog::Revision;
 use crate::open::{GroupId, Open, TOO_LARGE, derive, drop_repeats};
-use crate::segment::Operation;
+use crate::segment::{Number, Operation};
 use crate::{
     FindingFilter, Page, Project, Result, Store, StoredFinding, Summary, WorkflowFilter, now,
 };
@@ -46,11 +46,14 @@ enum Found {
     Sealed(Revision),
 }
 
-/// A workflow as it was when the lock was let go.
-#[derive(Default)]
-struct Snapshot {
-    bases: Vec<Revision>,
-    fresh: Vec<Record>,
+impl Found {
+    /// Its sealed revisions and its unsealed records, to be read once the lock is let go.
+    fn parts(self, open: &Open) -> (Vec<Revision>, Vec<Record>) {
+        match self {
+            Self::Open(id) => (open.groups[&id].bases.clone(), open.groups[&id].fresh.clone()),
+            Self::Sealed(revision) => (vec![revision], Vec::new()),
+        }
+    }
 }
 
 impl Store {
@@ -77,17 +80,6 @@ impl Store {
         Ok(revision.map(|(_, it)| open.with_base(it.number).map_or(Found::Sealed(it), Found::Open)))
     }
 
-    fn snapshot(open: &Open, found: Option<Found>) -> Snapshot {
-        match found {
-            Some(Found::Open(id)) => {
-                let group = &open.groups[&id];
-                Snapshot { bases: group.bases.clone(), fresh: group.fresh.clone() }
-            }
-            Some(Found::Sealed(revision)) => Snapshot { bases: vec![revision], fresh: Vec::new() },
-            None => Snapshot::default(),
-        }
-    }
-
     /// Every distinct record of the workflow that has this key, a superseded span included.
     pub async fn records(
         &self,
@@ -97,7 +89,7 @@ impl Store {
     ) -> Result<Vec<Record>> {
         let mut open = self.open.lock().await;
         let found = self.locate(&mut open, project, key).await?;
-        let Snapshot { bases, mut fresh } = Self::snapshot(&open, found);
+        let (bases, mut fresh) = found.map(|it| it.parts(&open)).unwrap_or_default();
         let extents =
             self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await?;
         let _in_use = self.in_use.read().await;
@@ -165,7 +157,7 @@ impl Store {
                 }
             }
         }
-        let Snapshot { bases, fresh } = Self::snapshot(&open, found);
+        let (bases, fresh) = found.map(|it| it.parts(&open)).unwrap_or_default();
         let Some(base) = bases.iter().max_by_key(|base| base.weight) else { return Ok(None) };
         let stored = self.stored_reading(project, base).await?;
         let moment = Moment { now: now(), quiet_at: base.last_received + self.settings.seal_after };
@@ -218,16 +210,28 @@ impl Store {
     ) -> Result<Page<Summary>> {
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
-        let mut tasked = None;
-        if let Some(task) = &filter.task {
-            tasked =
-                self.locate(&mut open, project, Key::named(task)).await?.map(|found| match found {
-                    Found::Open(id) => open.groups[&id].number(),
-                    Found::Sealed(revision) => revision.number,
-                });
+        let task = filter.task.iter().map(|task| Key::named(task)).collect_vec();
+        let tasked = self.numbers(&open, project, &task).await?.pop();
+        let mut among = None;
+        if let Some(keys) = &filter.among {
+            among = Some(self.numbers(&open, project, keys).await?);
         }
         drop(open);
-        self.catalog.summaries(project, filter, tasked).await
+        self.catalog.summaries(project, filter, tasked, among).await
+    }
+
+    /// The numbers of the workflows that have these keys.
+    async fn numbers(&self, open: &Open, project: &Project, keys: &[Key]) -> Result<Vec<Number>> {
+        let sealed =
+            self.catalog.resolve(project, keys).await?.into_iter().map(|(_, it)| it.number);
+        let current =
+            |number| open.with_base(number).map_or(number, |id| open.groups[&id].number());
+        let unsealed = keys.iter().filter_map(|key| open.with_key(project, *key));
+        Ok(unsealed
+            .map(|id| open.groups[&id].number())
+            .chain(sealed.map(current))
+            .unique()
+            .collect())
     }
 
     pub async fn findings(

@@ -73,7 +73,7 @@ impl Store {
         scan: &Scan,
         visit: &mut impl FnMut(&[Record]) -> ControlFlow<()>,
     ) -> Result<Visit> {
-        if segment.times.1 < *scan.times.start() || segment.times.0 > *scan.times.end() {
+        if !segment.overlaps(&scan.times) {
             return Ok(Visit::Finished);
         }
         let _in_use = self.in_use.read().await;

@@ -6,6 +6,9 @@ mod findings;
 pub(crate) mod parameters;
 mod rules;
 mod stream;
+mod search;
+mod sql;
+mod statistics;
 mod system;
 mod traces;
 mod triage;
@@ -25,6 +28,8 @@ pub use parameters::parse_time;
 pub use rules::LearnedRules;
 pub use stream::FindingEvent;
 pub use triage::{StatusChange, StatusChanged};
+pub use search::HitList;
+pub use sql::{SqlAnswer, SqlSettings};
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
@@ -52,6 +57,9 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(crate::metrics::routes())
         .merge(traces::routes())
         .merge(content::routes())
+        .merge(search::routes())
+        .merge(sql::routes())
+        .merge(statistics::routes())
         .merge(system::routes())
         .merge(jaeger::routes())
 }

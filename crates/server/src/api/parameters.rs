@@ -3,11 +3,27 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de};
-use tracebaton_analysis::settings::Interval;
+use tracebaton_analysis::settings::{Interval, with_suggestion};
 use tracebaton_model::Timestamp;
+
+use crate::problem::Problem;
+
+/// A query string, in which a parameter may be repeated.
+pub struct Query<T>(pub T);
+
+impl<T: de::DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let parsed = serde_html_form::from_str(request.uri.query().unwrap_or_default());
+        parsed.map(Self).map_err(|error| Problem::bad_request(with_suggestion(&error.to_string())))
+    }
+}
 
 /// An RFC 3339 time, a date or a time in UTC, or an age such as `15m`.
 pub fn parse_time(text: &str) -> Result<Timestamp, String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::parameters::{optional, time};
+use super::parameters::{Query, optional, time};
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
 use crate::{App, AppState};
@@ -53,6 +53,10 @@ pub struct StepList {
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Filters {
+    /// Words and "quoted phrases", all of which one of its records must hold.
+    q: String,
+    /// `key=value`, which the same record must have; may be repeated.
+    attribute: Vec<String>,
     #[serde(deserialize_with = "optional")]
     name: Option<String>,
     #[serde(deserialize_with = "optional")]
@@ -103,10 +107,16 @@ async fn list_workflows(
         state: filters.state,
         since: filters.since,
         until: filters.until,
+        among: None,
         limit: filters.limit,
         cursor: filters.cursor,
     };
-    let page = app.store.workflows(&caller.project, &filter).await?;
+    let page = if filters.q.trim().is_empty() && filters.attribute.is_empty() {
+        app.store.workflows(&caller.project, &filter).await?
+    } else {
+        let search = app.search(&caller, &filters.q, &filters.attribute).await?;
+        search.workflows(&app.view(&caller), filter).await?
+    };
     Ok(Json(WorkflowList { workflows: page.items, next: page.next }))
 }
 

@@ -26,6 +26,7 @@ pub struct Config {
     pub allowed_hosts: Vec<String>,
     pub public_url: Option<String>,
     pub alert: Vec<AlertSettings>,
+    pub sql: crate::api::SqlSettings,
 }
 
 impl Default for Config {
@@ -43,6 +44,7 @@ impl Default for Config {
             allowed_hosts: Vec::new(),
             public_url: None,
             alert: Vec::new(),
+            sql: Default::default(),
         }
     }
 }

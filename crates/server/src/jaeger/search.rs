@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use serde::Deserialize;
-use tracebaton_model::{Record, Span, Timestamp, TraceId, Value, is_content};
+use tracebaton_model::{Record, Span, Timestamp, TraceId, is_content};
 use tracebaton_store::{Content, Phrase, Scan};
 
 use super::format::{is_field, span_tags, tags_of};
@@ -110,20 +110,12 @@ impl Search {
         let has = |(key, wanted): &(String, String)| {
             let events = span.events.iter().flat_map(|event| tags_of(&event.attributes));
             let mut tags = span_tags(span).chain(tags_of(&span.emitter.resource)).chain(events);
-            tags.any(|tag| tag.key == key && equals(&tag.value, wanted))
+            tags.any(|tag| tag.key == key && tag.value.matches(wanted))
         };
         self.times.contains(&span.start)
             && self.durations.contains(&span.end.since(span.start))
             && self.operation.as_ref().is_none_or(|name| *name == span.name)
             && self.service.as_ref().is_none_or(|name| name == span.emitter.service())
             && self.tags.iter().all(has)
-    }
-}
-
-fn equals(value: &Value, wanted: &str) -> bool {
-    match value {
-        Value::Text(text) => text == wanted,
-        Value::Double(double) => wanted.parse() == Ok(*double),
-        _ => value.to_string() == wanted,
     }
 }

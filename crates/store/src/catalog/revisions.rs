@@ -1,5 +1,6 @@
 //! Sealed workflows, and the join keys that lead to them.
 
+use foldhash::HashMap;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row};
 use tracebaton_analysis::WorkflowId;
@@ -54,6 +55,19 @@ impl Catalog {
         self.select_in(select, segments).await?.iter().map(revision).collect()
     }
 
+    pub async fn workflow_ids(&self, numbers: &[Number]) -> Result<HashMap<Number, WorkflowId>> {
+        let select = || {
+            QueryBuilder::new("SELECT number, id FROM revisions WHERE id IS NOT NULL AND number IN")
+        };
+        let rows = self.select_in(select, numbers).await?;
+        rows.iter().map(|row| Ok((row.try_get("number")?, row.key("id")?))).collect()
+    }
+
+    pub async fn superseded(&self) -> Result<Vec<ReadingRows>> {
+        let rows = sqlx::query("SELECT * FROM superseded").fetch_all(&self.readers).await?;
+        rows.iter().filter_map(|row| reading_rows(row).transpose()).collect()
+    }
+
     /// The next few stale revisions after the given number.
     pub async fn stale_revisions(&self, after: Number) -> Result<Vec<(Project, Revision)>> {
         let query = sqlx::query(
@@ -87,6 +101,17 @@ impl Transaction {
         .await
     }
 
+    pub async fn supersede(&mut self, readings: &[ReadingRows]) -> Result<()> {
+        self.insert(("INSERT OR IGNORE INTO superseded", ""), readings, |mut row, it| {
+            let (first, count) = (it.handoffs.start as i64, it.handoffs.clone().count() as i64);
+            row.push_bind(it.segment)
+                .push_bind(it.workflow as i64)
+                .push_bind(first)
+                .push_bind(count);
+        })
+        .await
+    }
+
     pub async fn put_keys(
         &mut self,
         project: &Project,
@@ -107,10 +132,14 @@ impl Transaction {
     }
 }
 
-fn revision(row: &SqliteRow) -> Result<Revision> {
+fn reading_rows(row: &SqliteRow) -> Result<Option<ReadingRows>> {
     let (workflow, handoffs) =
         (row.count("workflow_row")?, row.range("first_handoff", "handoffs")?);
     let segment: Option<SegmentId> = row.try_get("segment")?;
+    Ok(segment.map(|segment| ReadingRows { segment, workflow, handoffs }))
+}
+
+fn revision(row: &SqliteRow) -> Result<Revision> {
     Ok(Revision {
         number: row.try_get("number")?,
         id: row.try_get::<Option<&[u8]>, _>("id")?.and_then(WorkflowId::from_bytes),
@@ -122,6 +151,6 @@ fn revision(row: &SqliteRow) -> Result<Revision> {
         weight: row.count("weight")? as usize,
         last_received: row.time("last_received")?,
         state_at: row.time("state_at")?,
-        reading: segment.map(|segment| ReadingRows { segment, workflow, handoffs }),
+        reading: reading_rows(row)?,
     })
 }

@@ -17,6 +17,11 @@ impl Catalog {
         Ok(sqlx::query_scalar("SELECT id FROM segments").fetch_all(&self.writer).await?)
     }
 
+    pub async fn has_segment(&self, id: SegmentId) -> Result<bool> {
+        let query = sqlx::query_scalar("SELECT EXISTS (SELECT 1 FROM segments WHERE id = $1)");
+        Ok(query.bind(id).fetch_one(&self.readers).await?)
+    }
+
     /// A project's segments, newest records first.
     pub async fn segments(&self, project: &Project) -> Result<Vec<Segment>> {
         let mut query = QueryBuilder::new(COLUMNS);
@@ -91,6 +96,7 @@ impl Transaction {
 
     pub async fn remove_segments(&mut self, segments: &[SegmentId]) -> Result<()> {
         self.execute_in("DELETE FROM extents WHERE segment IN", segments).await?;
+        self.execute_in("DELETE FROM superseded WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM segments WHERE id IN", segments).await
     }
 }

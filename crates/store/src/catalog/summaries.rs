@@ -70,6 +70,8 @@ pub struct WorkflowFilter {
     pub state: Option<State>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// Only the workflows that have one of these keys.
+    pub among: Option<Vec<Key>>,
     pub limit: Option<usize>,
     pub cursor: Option<String>,
 }
@@ -86,16 +88,23 @@ pub struct Listing<'a> {
 }
 
 impl Catalog {
-    /// `tasked` is the workflow that the filter's task id is a join key of.
+    /// `tasked` is the workflow that the filter's task id is a join key of, and `among` those that
+    /// its keys lead to.
     pub async fn summaries(
         &self,
         project: &Project,
         filter: &WorkflowFilter,
         tasked: Option<Number>,
+        among: Option<Vec<Number>>,
     ) -> Result<Page<Summary>> {
         let (paging, now) = (Paging::new(filter.limit, filter.cursor.as_deref())?, crate::now());
-        let mut query = QueryBuilder::new("SELECT * FROM summaries WHERE project = ");
-        query.push_bind(project.as_str());
+        let mut query = QueryBuilder::new("SELECT * FROM summaries WHERE ");
+        if let Some(numbers) = &among {
+            // The `+` keeps SQLite from walking the whole index of times.
+            super::push_list(query.push("number IN"), numbers);
+            query.push(" AND +");
+        }
+        query.push("project = ").push_bind(project.as_str());
         push_filter(&mut query, filter, tasked, now);
         paging.push(&mut query, "started_at");
         let rows = query.build().fetch_all(&self.readers).await?;
@@ -116,12 +125,16 @@ impl Catalog {
 
     /// Totals with nothing pending.
     pub async fn totals(&self, project: &Project) -> Result<Stats> {
+        // Records that are part of no workflow have no summary.
         let query = sqlx::query(
-            "SELECT count(*) AS workflows, coalesce(sum(span_count), 0) AS spans, \
-             coalesce(sum(log_count), 0) + (SELECT coalesce(sum(logs), 0) FROM revisions \
-                 JOIN extents ON workflow = number JOIN segments ON segments.id = extents.segment \
-                 WHERE revisions.segment IS NULL AND segments.project = $1) AS logs \
-             FROM summaries WHERE +project = $1",
+            "SELECT sum(workflows) AS workflows, coalesce(sum(spans), 0) AS spans, \
+                 coalesce(sum(logs), 0) AS logs \
+             FROM (SELECT count(*) AS workflows, sum(span_count) AS spans, sum(log_count) AS logs \
+                   FROM summaries WHERE +project = $1 \
+                   UNION ALL SELECT 0, sum(spans), sum(logs) FROM revisions \
+                   JOIN extents ON workflow = number JOIN segments ON segments.id = extents.segment \
+                   WHERE revisions.segment IS NULL AND segments.project = $1 \
+                       AND number NOT IN (SELECT number FROM summaries))",
         );
         let row = query.bind(project.as_str()).fetch_one(&self.readers).await?;
         let (spans, logs) = (row.count("spans")?, row.count("logs")?);

@@ -134,8 +134,9 @@ impl Store {
         self.check(open, &open.of(project).map(|group| group.id).collect_vec()).await?;
         self.publish_findings(open).await?;
 
-        let behind =
-            open.of(project).filter(|it| it.workflow().is_some() && !it.listing_is_current);
+        let behind = open.of(project).filter(|it| {
+            !it.listing_is_current && (it.workflow().is_some() || it.delisted().next().is_some())
+        });
         let ids = behind.map(|group| group.id).collect_vec();
         if ids.is_empty() {
             return Ok(());
@@ -155,7 +156,8 @@ impl Store {
         transaction.commit().await?;
         for id in ids {
             let group = open.group(id);
-            (group.listed, group.listing_is_current) = (vec![group.number()], true);
+            group.listed = group.workflow().map(|_| group.number()).into_iter().collect();
+            group.listing_is_current = true;
         }
         Ok(())
     }

@@ -153,6 +153,11 @@ impl Group {
         }
     }
 
+    /// Whether its last check took in all its records.
+    pub fn is_read(&self) -> bool {
+        self.checked.as_ref().is_some_and(|checked| checked.complete)
+    }
+
     /// Its latest reading, if that took in all its records.
     pub fn workflow(&self) -> Option<&Workflow> {
         self.checked.as_ref().filter(|checked| checked.complete)?.workflow.as_ref()
@@ -164,8 +169,8 @@ impl Group {
     }
 
     pub fn publication(&self, moment: Moment) -> Option<Publication<'_>> {
-        let findings = &self.workflow()?.findings;
-        Some(Publication { findings, former_ids: &self.former_ids, moment })
+        let findings = self.workflow().map_or(&[][..], |workflow| &workflow.findings);
+        self.is_read().then_some(Publication { findings, former_ids: &self.former_ids, moment })
     }
 
     pub fn listing(&self, moment: Moment, sealing: bool) -> Option<Listing<'_>> {
@@ -183,7 +188,7 @@ impl Group {
 
     /// The numbers under which it is listed but should no longer be.
     pub fn delisted(&self) -> impl Iterator<Item = Number> {
-        let merged = self.workflow().map(|_| self.number());
-        self.listed.iter().copied().filter(move |number| merged.is_some_and(|it| it != *number))
+        let kept = self.workflow().map(|_| self.number());
+        self.listed.iter().copied().filter(move |number| self.is_read() && kept != Some(*number))
     }
 }

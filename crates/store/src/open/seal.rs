@@ -46,7 +46,7 @@ impl Store {
             tracing::debug!("sealed {} workflows in {:?}", ids.len(), started.elapsed());
 
             let sealed = ids.iter().map(|id| open.remove(*id)).collect_vec();
-            if sealed.iter().any(|group| !group.checked.as_ref().is_some_and(|it| it.complete)) {
+            if sealed.iter().any(|group| !group.is_read()) {
                 open.stale_after = Some(0);
             }
             block_in_place(|| drop(sealed));
@@ -92,6 +92,10 @@ impl Store {
                 transaction.merge(base.number, group.number()).await?;
             }
         }
+        let read = groups.iter().filter(|(group, _)| group.is_read());
+        let superseded =
+            read.flat_map(|(group, _)| &group.bases).filter_map(|base| base.reading.clone());
+        transaction.supersede(&superseded.collect_vec()).await?;
         transaction.put_revisions(&revisions).await?;
         transaction.put_keys(project, keys).await?;
         transaction.remove_summaries(&delisted).await?;
@@ -113,6 +117,7 @@ fn next_revision(group: &Group, moment: Moment) -> Revision {
     let (checked, base) = (group.checked.as_ref().expect("it was checked"), group.main_base());
     let received = group.fresh.iter().map(|record| record.receipt().at);
     let received = received.chain(group.bases.iter().map(|base| base.last_received));
+    let base = base.filter(|_| !checked.complete);
     let state_at = group.workflow().map(|workflow| moment.time_of(workflow.state_due));
     Revision {
         number: group.number(),

@@ -20,6 +20,7 @@ use super::{Part, SegmentId, Segments};
 use crate::{Error, Project, Result};
 
 /// One revision of a workflow.
+#[derive(Clone)]
 pub struct Reading {
     pub workflow: Workflow,
     pub version: Version,
@@ -68,11 +69,13 @@ struct FindingRow {
     finding: Finding,
 }
 
-static WORKFLOWS: LazyLock<SchemaRef> =
+pub static WORKFLOWS: LazyLock<SchemaRef> =
     LazyLock::new(|| schema::<WorkflowRow>(&["handoffs", "findings"]));
-static HANDOFFS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<HandoffRow>(&[]));
-static FINDINGS: LazyLock<SchemaRef> =
-    LazyLock::new(|| schema::<FindingRow>(&["value", "was", "became"]));
+pub static HANDOFFS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<HandoffRow>(&[]));
+static FINDINGS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<FindingRow>(&QUOTED));
+
+/// The fields of a finding that hold content.
+pub const QUOTED: [&str; 3] = ["value", "was", "became"];
 
 type Batches = Vec<Result<RecordBatch, ArrowError>>;
 
@@ -97,7 +100,7 @@ pub fn write(readings: Vec<Reading>) -> [(Part, Batches); 3] {
     ]
 }
 
-fn batches<T: Serialize>(schema: &SchemaRef, rows: &[T]) -> Batches {
+pub fn batches<T: Serialize>(schema: &SchemaRef, rows: &[T]) -> Batches {
     let batch = |rows: &[T]| {
         let mut decoder = arrow_json::ReaderBuilder::new(schema.clone()).build_decoder()?;
         decoder.serialize(rows)?;
@@ -142,7 +145,7 @@ fn parse<T: serde::de::DeserializeOwned>(batches: &[RecordBatch]) -> Result<Vec<
 }
 
 /// The Arrow schema of a type, from its JSON Schema.
-fn schema<T: ToSchema>(without: &[&str]) -> SchemaRef {
+pub fn schema<T: ToSchema>(without: &[&str]) -> SchemaRef {
     let mut named = Vec::new();
     T::schemas(&mut named);
     let named = named.into_iter().map(|(name, schema)| (name, json!(schema))).collect();

@@ -4,18 +4,18 @@
 //! that one workflow had when it was sealed lie together as an [`Extent`], so reading a workflow
 //! touches a page or two of each column and one frame of the content pack.
 
-mod derived;
+pub mod derived;
 mod filter;
 mod json;
 mod pack;
 mod reader;
-mod rows;
+pub mod rows;
 mod table;
 pub mod words;
 mod writer;
 
 use std::collections::HashSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -49,6 +49,13 @@ pub struct Segment {
     pub received: (Timestamp, Timestamp),
     pub label_blocks: Blocks,
     pub content_blocks: Blocks,
+}
+
+impl Segment {
+    /// Whether it may hold a record that started then.
+    pub fn overlaps(&self, times: &RangeInclusive<Timestamp>) -> bool {
+        self.times.0 <= *times.end() && *times.start() <= self.times.1
+    }
 }
 
 /// Where the records of one workflow lie in one segment.

@@ -12,7 +12,7 @@ use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::{ArrowWriter, ParquetRecordBatchStreamBuilder};
+use parquet::arrow::{ArrowWriter, ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{KeyValue, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
@@ -82,9 +82,22 @@ impl Segments {
         part: Part,
         rows: impl Iterator<Item = Range<u64>>,
     ) -> Result<Vec<RecordBatch>> {
-        let rows = rows.filter(|rows| !rows.is_empty());
-        let rows: Vec<_> = rows.map(|rows| rows.start as usize..rows.end as usize).collect();
-        let Some(end) = rows.last().map(|rows| rows.end) else { return Ok(Vec::new()) };
+        let rows: Vec<_> = rows.filter(|rows| !rows.is_empty()).collect();
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.read_columns(project, segment, part, None, |_| rows).await
+    }
+
+    /// Like `read_rows`, for some columns or all. `rows` is told how many rows there are.
+    pub async fn read_columns(
+        &self,
+        project: &Project,
+        segment: SegmentId,
+        part: Part,
+        columns: Option<&[&str]>,
+        rows: impl FnOnce(u64) -> Vec<Range<u64>>,
+    ) -> Result<Vec<RecordBatch>> {
         let path = part.path(project, segment);
         let file = || File { objects: self.objects.clone(), path: path.clone() };
         let failed = |error| match error {
@@ -101,10 +114,19 @@ impl Segments {
         };
         let footer = self.footers.get_or_insert_async(&(segment, part), footer).await?;
         let total = footer.metadata().file_metadata().num_rows() as usize;
-        if end > total {
+        let rows = rows(total as u64).into_iter().filter(|rows| !rows.is_empty());
+        let rows: Vec<_> = rows.map(|rows| rows.start as usize..rows.end as usize).collect();
+        if rows.last().is_some_and(|rows| rows.end > total) {
             return Err(Error::damaged(&path)("it has fewer rows than the catalog lists"));
         }
+        let fields = footer.schema().fields().iter().enumerate();
+        let wanted =
+            fields.filter(|(_, it)| columns.is_none_or(|all| all.contains(&it.name().as_str())));
+        let projection =
+            ProjectionMask::roots(footer.parquet_schema(), wanted.map(|(index, _)| index));
         let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(file(), footer)
+            .with_projection(projection)
+            .with_batch_size(8 * PAGE_ROWS)
             .with_row_selection(RowSelection::from_consecutive_ranges(rows.into_iter(), total))
             .build();
         stream.map_err(failed)?.try_collect().await.map_err(failed)

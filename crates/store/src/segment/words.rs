@@ -109,6 +109,10 @@ impl Phrase {
         self.0.is_empty()
     }
 
+    pub fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(Vec::as_slice)
+    }
+
     pub(crate) fn hashes(&self) -> impl Iterator<Item = u64> {
         self.0.iter().filter_map(|word| hash(word))
     }

@@ -33,6 +33,9 @@ pub struct List {
     /// Only those with a finding of this kind, such as source_mismatch
     #[arg(long, value_name = "KIND", value_parser = named::<Kind>)]
     finding: Option<Kind>,
+    /// Only those with a record that holds these words
+    #[arg(long = "text", short, value_name = "WORDS")]
+    q: Option<String>,
     /// running, waiting, completed, failed or incomplete
     #[arg(long, value_parser = named::<State>)]
     state: Option<State>,

@@ -11,8 +11,10 @@ mod list;
 mod maintain;
 mod rules;
 mod serve;
+mod search;
 mod show;
 mod triage;
+mod sql;
 
 use anyhow::Result;
 
@@ -41,6 +43,10 @@ pub enum Command {
     /// Learn rules from history, or test rules on it
     #[command(subcommand)]
     Rules(rules::Rules),
+    /// Find records by their words or attributes
+    Search(search::Search),
+    /// Run a read-only SQL query
+    Sql(sql::Sql),
     /// Seal, compact and apply retention now
     Maintain(maintain::Maintain),
 }
@@ -59,6 +65,8 @@ impl Command {
             Self::Findings(command) => command.run().await,
             Self::Agents(command) => command.run().await,
             Self::Rules(command) => command.run().await,
+            Self::Search(command) => command.run().await,
+            Self::Sql(command) => command.run().await,
             Self::Maintain(command) => command.run().await,
         }
     }

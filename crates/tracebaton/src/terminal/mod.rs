@@ -35,7 +35,8 @@ pub fn is_closed() -> bool {
     CLOSED.load(Ordering::Relaxed)
 }
 
-fn print(bytes: &[u8]) -> Result<()> {
+/// Writes bytes as they are, so they must be safe for a terminal or bound for a file.
+pub fn print(bytes: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {

@@ -48,6 +48,15 @@ CREATE TABLE revisions (
 );
 CREATE INDEX revisions_by_segment ON revisions (segment);
 
+-- Readings that a later revision has taken the place of, until their segment is rewritten.
+CREATE TABLE superseded (
+    segment INTEGER NOT NULL,
+    workflow_row INTEGER NOT NULL,
+    first_handoff INTEGER NOT NULL,
+    handoffs INTEGER NOT NULL,
+    PRIMARY KEY (segment, workflow_row)
+) WITHOUT ROWID;
+
 CREATE TABLE join_keys (
     project TEXT NOT NULL,
     key BLOB NOT NULL,
