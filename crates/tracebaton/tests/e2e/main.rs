@@ -4,5 +4,6 @@ mod alerts;
 mod crash;
 mod harness;
 mod jaeger;
+mod query;
 mod serve;
 mod watching;
