@@ -20,8 +20,8 @@ mod read;
 mod rewrite;
 mod scan;
 mod segment;
-mod watch;
 mod tables;
+mod watch;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -44,8 +44,8 @@ pub use project::Project;
 pub use read::{Content, Stats};
 pub use scan::Scan;
 pub use segment::words::Phrase;
-pub use watch::{Announced, Load, Observer};
 pub use tables::{Piece, Selection, Snapshot, Table};
+pub use watch::{Announced, Load, Observer};
 
 use catalog::Catalog;
 use intake::Intake;

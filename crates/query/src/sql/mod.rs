@@ -8,7 +8,7 @@ mod output;
 mod provider;
 mod pruning;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use datafusion::arrow::datatypes::SchemaRef;
@@ -19,9 +19,13 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use futures::TryStreamExt;
 use serde::Serialize;
+use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 use tracebaton_store::{Error as StoreError, Table};
 
 use crate::{Error, Result, View};
@@ -40,11 +44,19 @@ const DECISIONS: &str = "SELECT workflow_id, d.id AS id, d.trace_id AS trace_id,
     d.action AS action, d.policy AS policy, d.high_stakes AS high_stakes \
     FROM (SELECT id AS workflow_id, unnest(decisions) AS d FROM workflows)";
 
-const MAX_QUERY_SIZE: usize = 64 << 10;
+const MAX_QUERY_SIZE: usize = 256 << 10;
+const MAX_TOKENS: usize = 2000;
 /// These make a value of any size from a short query, outside the memory limit.
 const UNBOUNDED_FUNCTIONS: [&str; 3] = ["repeat", "lpad", "rpad"];
 /// Others wait their turn, so that memory is bounded however many ask.
 static RUNNING: Semaphore = Semaphore::const_new(2);
+
+/// Queries have threads of their own, so that a heavy one does not delay acknowledgements.
+static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut threads = tokio::runtime::Builder::new_multi_thread();
+    threads.thread_name("sql").thread_stack_size(64 << 20).enable_time();
+    threads.build().expect("threads can be started")
+});
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -74,25 +86,44 @@ pub struct ColumnDescription {
 }
 
 pub async fn run(view: &View, query: &str, limits: Limits) -> Result<Answer> {
-    if query.len() > MAX_QUERY_SIZE {
-        return Err(Error::Refused("a query may be at most 64 KiB long".into()));
-    }
-    let attempts = async {
+    check_size(query)?;
+    let (view, query) = (view.clone(), query.to_owned());
+    let attempts = THREADS.spawn(async move {
         let _turn = RUNNING.acquire().await;
         loop {
-            match attempt(view, query, limits).await {
+            match attempt(&view, &query, limits).await {
                 Err(Error::Store(StoreError::Replaced)) => continue,
                 outcome => return outcome,
             }
         }
-    };
-    let late = |_| {
-        Error::Refused(format!(
+    });
+    match tokio::time::timeout(limits.time, AbortOnDropHandle::new(attempts)).await {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(_)) => Err(Error::Refused("the query engine could not run this query".into())),
+        Err(_) => Err(Error::Refused(format!(
             "the query ran for longer than {:?}; narrow it by time or id",
             limits.time
-        ))
+        ))),
+    }
+}
+
+/// Planning recurses on the depth of an expression, which lists of values do not add to.
+fn check_size(query: &str) -> Result<()> {
+    let is_value = |token: &&Token| {
+        matches!(
+            token,
+            Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
+        )
     };
-    tokio::time::timeout(limits.time, attempts).await.map_err(late)?
+    let tokens = || Tokenizer::new(&GenericDialect, query).tokenize().unwrap_or_default();
+    if query.len() > MAX_QUERY_SIZE
+        || tokens().iter().filter(|it| !is_value(it)).count() > MAX_TOKENS
+    {
+        return Err(Error::Refused(
+            "a query may have at most 256 KiB, and 2000 names and operators".into(),
+        ));
+    }
+    Ok(())
 }
 
 async fn attempt(view: &View, query: &str, limits: Limits) -> Result<Answer> {

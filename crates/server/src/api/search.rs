@@ -67,15 +67,14 @@ async fn search(
     search.times = since.unwrap_or_default()..=until.unwrap_or(Timestamp(u64::MAX));
     search.signal =
         signal.map(|it| if matches!(it, Records::Spans) { Signal::Traces } else { Signal::Logs });
-    let hits =
-        search.hits(&app.view(&caller), limit.unwrap_or(20).clamp(1, 1000), signal.is_some());
-    Ok(Json(HitList { hits: hits.await? }))
+    let (view, limit) = (app.view(&caller), limit.unwrap_or(20).clamp(1, 1000));
+    Ok(Json(HitList { hits: search.hits(&view, limit, signal.is_some()).await? }))
 }
 
 impl App {
     pub(crate) async fn search(
         &self,
-        caller: &Caller,
+        _caller: &Caller,
         text: &str,
         attributes: &[String],
     ) -> Result<Search> {

@@ -25,6 +25,10 @@ pub enum FindingStatus {
 
 tracebaton_model::named_variants!(FindingStatus);
 
+impl FindingStatus {
+    pub const ALL: [Self; 4] = [Self::Open, Self::Acknowledged, Self::Resolved, Self::Muted];
+}
+
 /// What a status is given to.
 #[derive(Debug, Clone, Copy)]
 pub enum Triaged {

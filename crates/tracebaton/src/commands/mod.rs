@@ -10,11 +10,11 @@ mod import;
 mod list;
 mod maintain;
 mod rules;
-mod serve;
 mod search;
+mod serve;
 mod show;
-mod triage;
 mod sql;
+mod triage;
 
 use anyhow::Result;
 

@@ -19,7 +19,9 @@ fn workflow(number: u32) -> Vec<Record> {
         s.tool("read", "{}", &format!(r#"{{"text": "first\n{word} number{number}"}}"#));
         s.log(&format!("=read {word}")).with("step", i64::from(number)).with("decision", "approve");
         s.handoff("intake", receiver, |s| {
-            s.agent(receiver, |s| s.model("go", "done").with("gen_ai.usage.input_tokens", i64::from(number)))
+            s.agent(receiver, |s| {
+                s.model("go", "done").with("gen_ai.usage.input_tokens", i64::from(number))
+            })
         })
     });
     s.with("gen_ai.conversation.id", format!("chat-{}", number % 3)).records()
@@ -36,11 +38,15 @@ async fn get(server: &Server, path: &str, query: &[(&str, &str)]) -> Value {
 async fn assert_agrees(server: &Server, count: u32, stage: &str) {
     let records: Vec<_> = (1..=count).flat_map(workflow).collect();
     let mut by_name = BTreeMap::<_, u32>::new();
-    records.iter().filter_map(Record::as_span).for_each(|span| *by_name.entry(&span.name).or_default() += 1);
+    records
+        .iter()
+        .filter_map(Record::as_span)
+        .for_each(|span| *by_name.entry(&span.name).or_default() += 1);
     let by_name: Vec<_> = by_name.into_iter().collect();
     let (id, tokens) = (workflow(3)[0].trace_id().unwrap(), (1..=count).sum::<u32>());
     let third = workflow(3)[0].time();
-    let later = records.iter().filter_map(Record::as_span).filter(|span| span.start >= third).count();
+    let later =
+        records.iter().filter_map(Record::as_span).filter(|span| span.start >= third).count();
     let expected = [
         ("SELECT name, count(*) FROM spans GROUP BY 1 ORDER BY 1".into(), json!(by_name)),
         ("SELECT count(*), sum(usage.input_tokens) FROM workflows".into(), json!([[count, tokens]])),
@@ -60,17 +66,25 @@ async fn assert_agrees(server: &Server, count: u32, stage: &str) {
         assert_eq!(rows(server, &query).await, expected, "{stage}: {query}");
     }
 
-    for (typed, index) in [("AMBER", 0), ("\"first basalt\"", 1), ("inv-2027/14", 2), ("収は", 3), ("café", 4)] {
+    for (typed, index) in
+        [("AMBER", 0), ("\"first basalt\"", 1), ("inv-2027/14", 2), ("収は", 3), ("café", 4)]
+    {
         let holders = (1..=count).rev().filter(|number| *number as usize % WORDS.len() == index);
         let holders: Vec<_> = holders.map(|number| workflow(number)[0].trace_id()).collect();
-        let ids = |list: &Value, key: &str| list.as_array().unwrap().iter().map(|it| it[key].clone()).collect::<Value>();
+        let ids = |list: &Value, key: &str| {
+            list.as_array().unwrap().iter().map(|it| it[key].clone()).collect::<Value>()
+        };
         let hits = get(server, "/api/v1/search", &[("q", typed)]).await;
         assert_eq!(ids(&hits["hits"], "workflow_id"), json!(holders), "{stage}: {typed}");
         let listed = get(server, "/api/v1/workflows", &[("q", typed)]).await;
         assert_eq!(ids(&listed["workflows"], "id"), json!(holders), "{stage}: {typed}");
     }
     for miss in ["amb", "\"basalt first\"", "amber number1"] {
-        assert_eq!(get(server, "/api/v1/search", &[("q", miss)]).await["hits"], json!([]), "{stage}: {miss}");
+        assert_eq!(
+            get(server, "/api/v1/search", &[("q", miss)]).await["hits"],
+            json!([]),
+            "{stage}: {miss}"
+        );
     }
 
     let period = [("since", "2027-01-01"), ("until", "2027-01-01T01:00:00Z"), ("interval", "1h")];
@@ -80,9 +94,11 @@ async fn assert_agrees(server: &Server, count: u32, stage: &str) {
         ("agent", "billing", count / 2, (count / 2).pow(2)),
         ("edge", "intake -> billing", count / 2, 0),
     ] {
-        let points = get(server, "/api/v1/statistics", &[&period[..], &[("by", by)]].concat()).await;
+        let points =
+            get(server, "/api/v1/statistics", &[&period[..], &[("by", by)]].concat()).await;
         let point = &points["points"][0];
-        let found = json!([point["key"], point["volume"], point["input_tokens"], point["cost_usd"]]);
+        let found =
+            json!([point["key"], point["volume"], point["input_tokens"], point["cost_usd"]]);
         assert_eq!(found, json!([key, volume, tokens, null]), "{stage}: {by}");
     }
     let sessions = server.get("/api/v1/sessions").await;
@@ -92,7 +108,8 @@ async fn assert_agrees(server: &Server, count: u32, stage: &str) {
 #[tokio::test]
 async fn answers_stay_right_through_sealing_late_records_and_compaction() {
     let mut server = Server::with_config("seal_after = '1h'");
-    let all = |numbers: std::ops::RangeInclusive<u32>| numbers.flat_map(workflow).collect::<Vec<_>>();
+    let all =
+        |numbers: std::ops::RangeInclusive<u32>| numbers.flat_map(workflow).collect::<Vec<_>>();
     server.send(&all(1..=6)).await;
     assert_agrees(&server, 6, "open").await;
 
@@ -111,12 +128,23 @@ async fn answers_stay_right_through_sealing_late_records_and_compaction() {
 #[tokio::test]
 async fn a_common_word_pages_through_every_workflow() {
     let server = Server::start();
-    let one = |number| Scenario::numbered(number).span(if number % 10 == 0 { "rare" } else { "common" }, |s| s).records();
+    let one = |number| {
+        Scenario::numbered(number)
+            .span(if number % 10 == 0 { "rare" } else { "common" }, |s| s)
+            .records()
+    };
     server.send(&(1..=600).flat_map(one).collect::<Vec<_>>()).await;
     let (mut ids, mut cursor) = (std::collections::BTreeSet::new(), String::new());
     loop {
-        let page = get(&server, "/api/v1/workflows", &[("q", "common"), ("limit", "200"), ("cursor", &cursor)]).await;
-        assert!(page["workflows"].as_array().unwrap().iter().all(|it| ids.insert(it["id"].to_string())));
+        let page = get(
+            &server,
+            "/api/v1/workflows",
+            &[("q", "common"), ("limit", "200"), ("cursor", &cursor)],
+        )
+        .await;
+        assert!(
+            page["workflows"].as_array().unwrap().iter().all(|it| ids.insert(it["id"].to_string()))
+        );
         let Some(next) = page["next"].as_str() else { break };
         cursor = next.into();
     }
@@ -128,7 +156,8 @@ async fn sql_can_only_read_its_own_project_within_its_limits() {
     let server = Server::with_config("[sql]\nmax_rows = 3\ntimeout = '3s'\nmemory = '4 MiB'");
     server.send(&workflow(1)).await;
     let secret = server.write("secret.csv", "a\n1\n").display().to_string();
-    let ask = |query: &str| server.request(Method::POST, "/api/v1/sql").json(&json!({"query": query}));
+    let ask =
+        |query: &str| server.request(Method::POST, "/api/v1/sql").json(&json!({"query": query}));
     let refused = [
         format!("SELECT * FROM '{secret}'"),
         format!("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{secret}'"),
@@ -148,8 +177,12 @@ async fn sql_can_only_read_its_own_project_within_its_limits() {
     }
     assert_eq!(std::fs::read_to_string(secret).unwrap(), "a\n1\n");
     let cut = json(ask("SELECT 9007199254740993 AS n, NULL AS nothing FROM spans")).await;
-    assert_eq!((&cut["rows"][2], &cut["truncated"]), (&json!([9_007_199_254_740_993_i64, null]), &json!(true)));
-    let elsewhere = json(ask("SELECT count(*) FROM spans").header("x-tracebaton-project", "other")).await;
+    assert_eq!(
+        (&cut["rows"][2], &cut["truncated"]),
+        (&json!([9_007_199_254_740_993_i64, null]), &json!(true))
+    );
+    let elsewhere =
+        json(ask("SELECT count(*) FROM spans").header("x-tracebaton-project", "other")).await;
     assert_eq!(elsewhere["rows"], json!([[0]]));
 }
 
@@ -163,5 +196,8 @@ async fn the_commands_print_tables_snippets_and_inert_csv() {
     assert_eq!(output(&["sql", query]), "body          n\n=read Basalt  -1\n1 row\n");
     output(&["sql", query, "--out", "answer.parquet"]);
     assert!(std::fs::read(server.path("answer.parquet")).unwrap().starts_with(b"PAR1"));
-    assert!(output(&["search", "--signal", "logs", "--attribute", "step=1", "basalt"]).contains("=read Basalt"));
+    assert!(
+        output(&["search", "--signal", "logs", "--attribute", "step=1", "basalt"])
+            .contains("=read Basalt")
+    );
 }
