@@ -70,8 +70,10 @@ impl FromStr for Statuses {
     type Err = <FindingStatus as FromStr>::Err;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let names = if text == "all" { "open,acknowledged,resolved,muted" } else { text };
-        names.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+        if text == "all" {
+            return Ok(Self(FindingStatus::ALL.into()));
+        }
+        text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }
 
