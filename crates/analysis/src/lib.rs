@@ -9,6 +9,7 @@
 //! needs no second analysis.
 
 pub mod checks;
+pub mod explain;
 mod finding;
 mod grouping;
 mod handoff;

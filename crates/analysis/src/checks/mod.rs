@@ -4,16 +4,20 @@ mod certainty;
 mod contract;
 pub(crate) mod cycle;
 mod depth;
+mod high_stakes_unexplained;
+mod meaning_changed;
 mod orphaned_task;
 mod payload_shrank;
 mod policy_denied;
 mod principal_changed;
+mod provenance;
 mod retries;
 mod scope_widening;
 mod slow_handoff;
 pub(crate) mod tool_not_granted;
 mod unexpected_edge;
 pub(crate) mod unknown_agent;
+mod unsourced_value;
 
 use tracebaton_model::Text;
 use xxhash_rust::xxh3::xxh3_128;
@@ -28,16 +32,20 @@ const CHECKS: &[Check] = &[
     contract::check,
     cycle::check,
     depth::check,
+    high_stakes_unexplained::check,
+    meaning_changed::check,
     orphaned_task::check,
     payload_shrank::check,
     policy_denied::check,
     principal_changed::check,
+    provenance::check,
     retries::check,
     scope_widening::check,
     slow_handoff::check,
     tool_not_granted::check,
     unexpected_edge::check,
     unknown_agent::check,
+    unsourced_value::check,
 ];
 
 /// The rules for this kind of workflow, with the whole file at hand.

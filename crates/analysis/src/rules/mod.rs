@@ -14,6 +14,7 @@ pub use pattern::{Edge, Names, Pattern};
 pub use schema::Schema;
 pub use workflow::{Contract, Pointer, WorkflowRules};
 
+use crate::explain::Vocabulary;
 use crate::settings::{self, SettingError};
 
 /// A rules file, parsed. The default is no file, under which every check that needs none runs.
@@ -24,7 +25,7 @@ pub struct Rules {
     pub known_agents: Option<Names>,
     workflows: Vec<WorkflowRules>,
     unmatched: WorkflowRules,
-    pub vocabulary: ExtraWords,
+    pub vocabulary: Vocabulary,
     /// Exact names first, then the longest pattern.
     prices: Vec<(Pattern, Price)>,
 }
@@ -38,9 +39,6 @@ pub struct Source {
     /// The schemas that the text names, by their path as written.
     pub schemas: BTreeMap<String, String>,
 }
-
-/// Further spellings of qualifiers, by dimension and meaning: `period.annual = ["jährlich"]`.
-pub type ExtraWords = BTreeMap<String, BTreeMap<String, Vec<String>>>;
 
 /// What a model costs, in US dollars for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -69,7 +67,7 @@ fn dollars<'de, D: serde::Deserializer<'de>, T: From<f64>>(deserializer: D) -> R
 struct File {
     known_agents: Option<Names>,
     workflow: Vec<WorkflowRules>,
-    vocabulary: ExtraWords,
+    vocabulary: Vocabulary,
     prices: BTreeMap<String, Price>,
 }
 

@@ -1,0 +1,323 @@
+//! Statements that something is not so, and statements that it is.
+
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use super::document::Document;
+use super::token::{self, Kind};
+use super::vocabulary::{Class, Words};
+
+/// How far a sentence is followed on either side of a word, in bytes.
+const LONGEST_REACH: usize = 240;
+
+/// The most words of a predicate that are compared.
+const LONGEST_PREDICATE: usize = 3;
+
+/// "The supplier is not approved", "no known allergies", `"refundable": false`.
+#[derive(Debug, Clone)]
+pub struct Denial {
+    subject: Vec<u64>,
+    /// The stems of what is denied.
+    predicate: Vec<u64>,
+    /// It is a rule, such as "must not be frozen".
+    modal: bool,
+    /// An agent can make it true by deciding or doing it.
+    pub is_outcome: bool,
+    /// The words that are denied, and the whole clause.
+    pub denied: String,
+    pub quote: String,
+}
+
+/// A clause that asserts what a [`Denial`] denies.
+#[derive(Debug, Clone)]
+pub struct Affirmation {
+    /// It names the denial's subject, and nothing else.
+    pub same_subject: bool,
+    /// It is worded firmly enough to contradict the denial.
+    pub firm: bool,
+    /// It is a sentence, not a topic such as "penicillin allergy".
+    pub has_verb: bool,
+    /// It is a key with a value such as `true`.
+    pub is_field: bool,
+    pub quote: String,
+}
+
+impl Denial {
+    /// Reads only the sentences that have a negator, since this runs on all sources.
+    pub fn all_in(text: &str, words: &Words) -> Vec<Self> {
+        let cues = words.negators.find_iter(text).map(|it| it.range());
+        let sentences = sentences_at(text, cues.filter(|cue| may_deny(text, cue, words)));
+        sentences.flat_map(|sentence| Document::read(sentence, words).denials()).collect()
+    }
+
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        (&self.subject, &self.predicate) == (&other.subject, &other.predicate)
+    }
+
+    /// The letters that every restatement has, for [`Denial::sightings`].
+    pub fn cue(&self) -> Vec<u8> {
+        token::stem_letters(self.predicate.iter().copied().max().unwrap_or_default())
+    }
+
+    pub fn finder(cues: &[Vec<u8>]) -> AhoCorasick {
+        let mut builder = AhoCorasick::builder();
+        builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA));
+        builder.build(cues).expect("cues are a few letters each")
+    }
+
+    /// The sentences of `text` in which the `finder` finds a cue, each with the cue's position.
+    pub fn sightings<'t>(
+        finder: &AhoCorasick,
+        text: &'t str,
+    ) -> impl Iterator<Item = (usize, &'t str)> {
+        let found =
+            finder.find_overlapping_iter(text).filter(move |it| starts_word(text, it.start()));
+        found.map(move |it| (it.pattern().as_usize(), &text[sentence_around(text, it.start())]))
+    }
+
+    /// Whether any word of `name` is one of those denied, as in `approve_supplier`.
+    pub fn is_named_by(&self, name: &str) -> bool {
+        token::split(name)
+            .iter()
+            .any(|it| self.predicate.contains(&token::stem(&name[it.start..it.end])))
+    }
+}
+
+fn starts_word(text: &str, at: usize) -> bool {
+    match text.as_bytes()[..at] {
+        [.., b'\\', b'n' | b't'] => true,
+        [.., before] if before.is_ascii_alphanumeric() => {
+            before.is_ascii_lowercase() && text.as_bytes()[at].is_ascii_uppercase()
+        }
+        _ => true,
+    }
+}
+
+/// Whether the negator stands where it can deny something, judged without reading its sentence.
+fn may_deny(text: &str, cue: &Range<usize>, words: &Words) -> bool {
+    let after = &text[cue.end..];
+    if !starts_word(text, cue.start) || after.starts_with(char::is_alphanumeric) {
+        return false;
+    }
+    if !text[cue.clone()].eq_ignore_ascii_case("not") {
+        return true;
+    }
+    let verb = text[..cue.start]
+        .trim_end_matches(' ')
+        .rsplit(|it: char| !it.is_alphabetic() && it != '\'')
+        .next();
+    let verb = verb.unwrap_or_default();
+    let next = after
+        .trim_start_matches([' ', '_'])
+        .split(|it: char| !it.is_alphabetic())
+        .next()
+        .unwrap_or_default();
+    let verbs = [Class::Copula, Class::Modal, Class::Auxiliary];
+    verb.is_empty()
+        || words.entry(token::key(verb)).is_some_and(|entry| verbs.iter().any(|it| entry.is(*it)))
+        || ["ed", "ble", "ant", "ic", "fe", "lid", "ive"]
+            .iter()
+            .any(|ending| next.ends_with(ending))
+}
+
+fn sentences_at(
+    text: &str,
+    cues: impl Iterator<Item = Range<usize>>,
+) -> impl Iterator<Item = &str> {
+    let mut read_to = 0;
+    cues.filter_map(move |cue| {
+        let sentence = (cue.start >= read_to).then(|| sentence_around(text, cue.start))?;
+        read_to = sentence.end;
+        Some(&text[sentence])
+    })
+}
+
+/// With its closing mark. `text` may still be escaped.
+fn sentence_around(text: &str, at: usize) -> Range<usize> {
+    let bytes = text.as_bytes();
+    let break_at = |at: usize| match bytes[at..] {
+        [b'\n' | b'{' | b'}', ..]
+        | [b'.' | b'!' | b'?', b' ' | b'"' | b'\\', ..]
+        | [b',', b'"' | b'\\', ..] => Some(at + 1),
+        [b'\\', b'n', ..] | [b',', b' ', b'"' | b'\'' | b'\\', ..] => Some(at + 2),
+        _ => None,
+    };
+    let (floor, ceiling) = (at.saturating_sub(LONGEST_REACH), (at + LONGEST_REACH).min(text.len()));
+    let start = (floor..at).rev().find_map(break_at).unwrap_or(floor).min(at);
+    let end = (at..ceiling).find_map(break_at).unwrap_or(ceiling);
+    text.floor_char_boundary(start)..text.ceil_char_boundary(end)
+}
+
+impl Document<'_> {
+    fn clauses(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        self.sentences().filter(|it| !self.is_question(it)).flat_map(|sentence| {
+            let ends: fn(&Self, usize) -> bool =
+                |it, at| it.ends_clause(at) && !it.items[at].is_mark("|");
+            self.stretches(sentence.clone(), ends).map(move |clause| (sentence.clone(), clause))
+        })
+    }
+
+    fn has(&self, range: Range<usize>, classes: &[Class]) -> bool {
+        self.items[range].iter().any(|item| item.is_any(classes))
+    }
+
+    fn telling(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        range.filter(|at| {
+            let item = &self.items[*at];
+            let is_name = matches!(item.token.kind, Kind::Identifier | Kind::Number(_))
+                || (self.written(*at) == "A" && self.before(*at).is_some_and(|it| it.is_content()));
+            is_name || item.is_content() || item.is(Class::Outcome)
+        })
+    }
+
+    fn identity(&self, at: usize) -> u64 {
+        if self.items[at].token.kind == Kind::Word {
+            self.stem(at)
+        } else {
+            self.items[at].token.key
+        }
+    }
+
+    fn quoted(&self, range: Range<usize>) -> String {
+        let text =
+            &self.text[self.items[range.start].token.start..self.items[range.end - 1].token.end];
+        text.replace(['"', '*', '|'], "").trim_matches([' ', '\'', '-', '[', ']', '.']).to_owned()
+    }
+
+    /// Where the clause's own words start, after a key or a heading.
+    fn after_key(&self, range: Range<usize>) -> Range<usize> {
+        range.clone().rfind(|at| self.items[*at].is_mark(":=\"|")).map_or(range.start, |at| at + 1)
+            ..range.end
+    }
+
+    fn denials(&self) -> Vec<Denial> {
+        let denial = |(sentence, clause): (Range<usize>, Range<usize>)| {
+            let at = clause
+                .clone()
+                .find(|at| self.items[*at].is_any(&[Class::Negator, Class::Negated]))?;
+            let item = &self.items[at];
+            let hedged = self.has(sentence.start..at, &[Class::Supposing])
+                || self.items[clause.clone()].iter().any(|it| it.is_word(&["yet"]));
+            let end = (at + 1..clause.end)
+                .find(|it| self.items[*it].is_mark("\":()|"))
+                .unwrap_or(clause.end);
+            let mut subject = self.after_key(clause.start..at);
+            let mut predicate: Vec<usize> =
+                self.telling(at + 1..end).take(LONGEST_PREDICATE).collect();
+            if item.is(Class::Negated) {
+                predicate.insert(0, at);
+            } else if predicate.is_empty() && subject.is_empty() {
+                // A field: what is denied is its key.
+                let colon = (clause.start..at).rfind(|it| self.items[*it].is_mark(":=|"))?;
+                predicate = self.telling(self.label_before(colon, clause.start).all).collect();
+            } else if item.is_word(&["false", "none", "denied"]) {
+                return None;
+            }
+            // What follows "for" or "because of" is circumstance: "not eligible for the discount".
+            let circumstance = (at + 2..end).find(|it| {
+                self.items[*it].is_word(&["by", "under", "on", "in", "at", "as", "due", "until"])
+            });
+            predicate.retain(|it| {
+                circumstance.is_none_or(|limit| *it < limit)
+                    && self.items[*it].token.kind == Kind::Word
+            });
+            let (first, last) = (*predicate.first().filter(|_| !hedged)?, *predicate.last()?);
+            if subject.is_empty() && first >= at {
+                subject = clause.start..at;
+            }
+            let positive = |it: usize| {
+                &self.text[self.items[it].token.start + if it == at { 2 } else { 0 }
+                    ..self.items[it].token.end]
+            };
+            let stems: Vec<u64> = predicate.iter().map(|it| token::stem(positive(*it))).collect();
+            let outcome = self
+                .words
+                .entry(token::key(positive(first)))
+                .is_some_and(|it| it.is(Class::Outcome));
+            let denied = self.quoted(first..last + 1);
+            stems.iter().any(|stem| *stem > 0xffff).then(|| Denial {
+                subject: self.telling(subject).map(|it| self.identity(it)).collect(),
+                predicate: stems,
+                modal: self.has(clause.start..at + 1, &[Class::Modal]),
+                is_outcome: outcome,
+                denied: denied[if first == at { 2 } else { 0 }..].replace('_', " "),
+                quote: self.quoted(clause),
+            })
+        };
+        self.clauses().filter_map(denial).collect()
+    }
+
+    /// Whether a clause has what `denial` denies, and denies it too.
+    pub fn upholds(&self, denial: &Denial) -> bool {
+        self.denials()
+            .iter()
+            .any(|own| denial.predicate.iter().all(|stem| own.predicate.contains(stem)))
+    }
+
+    /// The first clause that has all that `denial` denies, and neither denies nor supposes it.
+    pub fn affirms(&self, denial: &Denial) -> Option<Affirmation> {
+        use Class::{
+            Affirming, Asking, Auxiliary, Copula, Lacking, Modal, Negated, Negator, Supposing,
+        };
+        self.clauses().find_map(|(sentence, clause)| {
+            let place =
+                |stem: &u64| self.telling(clause.clone()).find(|at| self.stem(*at) == *stem);
+            let places: Vec<usize> = denial.predicate.iter().map(place).collect::<Option<_>>()?;
+            let (first, last) = (*places.iter().min()?, *places.iter().max()?);
+            let own = self.after_key(clause.start..first);
+            let verb = own.clone().rfind(|at| self.items[*at].is_any(&[Copula, Auxiliary, Modal]));
+            // A clause with no verb of its own may be part of a list: "no fever, cough or rash".
+            let has_subject = verb.is_some() && own.clone().any(|at| Some(at) <= verb);
+            let reach = if has_subject
+                && !self.before(clause.start).is_some_and(|it| it.is_word(&["that", "or"]))
+            {
+                clause.start
+            } else {
+                sentence.start
+            };
+            let others = |range: Range<usize>, classes: &[Class]| {
+                range.filter(|at| !places.contains(at)).any(|at| self.items[at].is_any(classes))
+            };
+            let is_zero = self.items[clause.clone()].iter().any(|it| {
+                matches!(it.token.kind, Kind::Number(n) if n.digits == 0) || it.is_mark("❌✗")
+            });
+            if is_zero
+                || others(reach..clause.end, &[Negator, Negated, Lacking, Asking])
+                || others(sentence.start..clause.end, &[Supposing])
+                || (!denial.modal && others(clause.start..first, &[Modal]))
+            {
+                return None;
+            }
+            let value = (last + 1..clause.end).find(|at| self.items[*at].is_mark(":=|"));
+            let is_ticked = value.is_some_and(|at| self.has(at..clause.end, &[Affirming]));
+            let subject: Vec<u64> = self
+                .telling(own.start..verb.unwrap_or(first))
+                .map(|at| self.identity(at))
+                .collect();
+            let shared = subject.iter().filter(|stem| denial.subject.contains(stem)).count();
+            let same_subject =
+                shared > 0 && (shared == subject.len() || shared == denial.subject.len());
+            let is_other = shared > 0 && !same_subject;
+            let is_predicate =
+                verb.is_some_and(|verb| self.telling(verb + 1..first).next().is_none());
+            let closes = self.item(last + 1).is_none_or(|next| !next.is_content());
+            let is_plain = match places.len() {
+                1 => {
+                    closes
+                        && (same_subject
+                            || (is_predicate && (subject.is_empty() || denial.subject.is_empty())))
+                }
+                _ => last - first <= 2 * places.len() + 1,
+            };
+            let firm = !is_other && if value.is_some() { is_ticked } else { is_plain };
+            Some(Affirmation {
+                same_subject,
+                firm,
+                has_verb: verb.is_some() || is_ticked,
+                is_field: is_ticked,
+                quote: self.quoted(clause.clone()),
+            })
+        })
+    }
+}

@@ -1,0 +1,25 @@
+//! Reads values out of text, with no model: amounts and their qualifiers, identifiers, dates and
+//! denials.
+//!
+//! JSON, Python reprs, tables and prose all come down to labels before values, so one tolerant
+//! reader serves them all, and text that was cut short reads as far as it goes.
+
+mod amount;
+mod declaration;
+mod denial;
+mod document;
+mod label;
+mod layout;
+mod number;
+mod plain;
+mod token;
+mod vocabulary;
+
+pub use amount::{Amount, Amounts};
+pub use denial::{Affirmation, Denial};
+pub use document::Document;
+pub use label::{Likeness, Subject};
+pub use number::{Number, skim};
+pub use plain::plain;
+pub use token::Kind as TokenKind;
+pub use vocabulary::{Dimension, Qualifiers, Vocabulary};

@@ -1,0 +1,90 @@
+//! Which actions are high-stakes.
+
+use crate::reconstruct::{Reconstruction, StepIx, StepKind};
+use crate::rules::WorkflowRules;
+
+/// Who says that an action is high-stakes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stakes {
+    /// Its name, or the record of its decision.
+    Apparent,
+    /// The rules.
+    Named,
+}
+
+/// `None` for any step but a high-stakes tool call or decision.
+pub fn stakes(workflow: &Reconstruction, rules: &WorkflowRules, at: StepIx) -> Option<Stakes> {
+    let step = &workflow[at];
+    let (name, apparent) = match step.kind {
+        StepKind::ToolCall => {
+            let starts_agent = || workflow.descendants(at).any(|it| workflow[it].run != step.run);
+            (step.name, !step.transfers && acts(step.name) && !starts_agent())
+        }
+        StepKind::Decision => {
+            step.decision().map(|it| (it.action.unwrap_or_default(), it.high_stakes))?
+        }
+        _ => return None,
+    };
+    let is_named = !name.is_empty() && rules.high_stakes.matches(name);
+    if is_named { Some(Stakes::Named) } else { apparent.then_some(Stakes::Apparent) }
+}
+
+/// Whether a tool's name says that it sends something, changes a record or moves money.
+pub fn acts(tool: &str) -> bool {
+    // An MCP server or a module may come first.
+    let own =
+        tool.rsplit(['.', '/', ':']).next().and_then(|it| it.rsplit("__").next()).unwrap_or(tool);
+    let (mut acts, mut is_sure) = (false, false);
+    for (position, word) in words(own).enumerate() {
+        match word.as_str() {
+            "get" | "list" | "search" | "read" | "fetch" | "find" | "lookup" | "look" | "query"
+            | "check" | "calculate" | "estimate" | "preview" | "validate" | "verify"
+            | "describe" | "draft" | "simulate"
+                if !acts =>
+            {
+                return false;
+            }
+            // Facts about an action, and an agent's own working papers.
+            "status" | "policy" | "history" | "info" | "details" | "eligibility" | "lookup"
+            | "search"
+                if !is_sure =>
+            {
+                return false;
+            }
+            "plan" | "todo" | "todos" | "outline" | "draft" | "scratchpad" | "chart" | "state"
+            | "memory" | "thought" | "agent" => return false,
+            "send" | "notify" | "publish" | "pay" | "withdraw" | "buy" | "sell" | "cancel"
+            | "create" | "update" | "delete" | "remove" | "modify" | "insert" | "upsert"
+            | "submit" | "approve" | "reject" | "deploy" | "grant" | "revoke" | "terminate"
+            | "suspend" | "disburse" | "prescribe" | "administer" => (acts, is_sure) = (true, true),
+            // Verbs that are also nouns.
+            "email" | "mail" | "post" | "reply" | "forward" | "transfer" | "wire" | "refund"
+            | "charge" | "purchase" | "order" | "book" | "reserve" | "issue" | "place"
+            | "schedule" | "dispatch" | "ship" | "release" | "close" | "set" | "write" | "edit"
+            | "save"
+                if position == 0 =>
+            {
+                acts = true
+            }
+            "payment" | "trade" | "transfer" | "refund" | "payout" if position == 1 => acts = true,
+            _ => {}
+        }
+    }
+    acts
+}
+
+/// The words of a name in `snake_case`, `camelCase` or prose, in lower case.
+pub fn words(name: &str) -> impl Iterator<Item = tracebaton_model::Text> {
+    let mut rest = name;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|it: char| !it.is_ascii_alphanumeric());
+        let ends = |pair: &[u8]| {
+            !pair[1].is_ascii_alphanumeric()
+                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
+        let (word, after) = rest
+            .split_at(rest.as_bytes().windows(2).position(ends).map_or(rest.len(), |at| at + 1));
+        rest = after;
+        (!word.is_empty()).then(|| tracebaton_model::Text::new(word).to_ascii_lowercase())
+    })
+}
