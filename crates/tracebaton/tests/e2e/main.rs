@@ -1,8 +1,11 @@
 //! The real binary, driven as its users drive it.
 
 mod alerts;
+mod check;
+mod commands;
 mod crash;
 mod harness;
+mod ingest;
 mod jaeger;
 mod query;
 mod serve;
