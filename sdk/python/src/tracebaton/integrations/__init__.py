@@ -1,0 +1,1 @@
+"""Handoff records for agent frameworks. Each module needs its framework installed."""

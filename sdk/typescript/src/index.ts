@@ -1,0 +1,11 @@
+export { type Scope, ScopeError } from "./authority.js";
+export { action, type ActionOptions, decision, type DecisionOptions, produced, prompt } from "./evidence.js";
+export { Handoff, handOff, type HandoffOptions, type Shape } from "./handoff.js";
+export { canonical, type HashForm, payloadSha256 } from "./hashing.js";
+export { maskingLogExporter, maskingSpanExporter } from "./masking.js";
+export { type Carrier, payloadRef } from "./message.js";
+export { receive, type ReceiveOptions, RejectedPayload, type Schema } from "./receive.js";
+export { agent, type AgentOptions, AgentRun, currentRun, logFields, type TaskState, workflow } from "./run.js";
+export { evidenceSampler } from "./sampling.js";
+export { flush, setup, type SetupOptions, spanProcessor } from "./setup.js";
+export type { Mask } from "./telemetry.js";
