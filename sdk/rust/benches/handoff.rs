@@ -45,22 +45,30 @@ impl LogProcessor for Discard {
 }
 
 fn by_hand(tracer: &BoxedTracer, logger: Option<&SdkLogger>, payload: &Value) {
-    let digest = |value: &Value| const_hex::encode(Sha256::digest(serde_json_canonicalizer::to_vec(value).unwrap()));
+    let digest = |value: &Value| {
+        const_hex::encode(Sha256::digest(serde_json_canonicalizer::to_vec(value).unwrap()))
+    };
     let sent = digest(payload);
     let attributes = vec![
         KeyValue::new("handoff.task_id", "t-1"),
         KeyValue::new("handoff.sender", "extraction"),
         KeyValue::new("handoff.receiver", "compliance"),
         KeyValue::new("handoff.principal", "user:amara"),
-        KeyValue::new("handoff.scope", Attribute::Array(Array::String(vec!["read:extracted".into()]))),
+        KeyValue::new(
+            "handoff.scope",
+            Attribute::Array(Array::String(vec!["read:extracted".into()])),
+        ),
         KeyValue::new("handoff.payload_sha256", sent.clone()),
     ];
-    let handoff = tracer.build(SpanBuilder::from_name("agent.handoff").with_attributes(attributes.clone()));
+    let handoff =
+        tracer.build(SpanBuilder::from_name("agent.handoff").with_attributes(attributes.clone()));
     let handoff = Context::current_with_span(handoff);
     if let Some(logger) = logger {
         let mut record = logger.create_log_record();
         record.set_event_name("agent.handoff");
-        record.add_attributes(attributes.into_iter().map(|pair| (pair.key, AnyValue::from(pair.value.to_string()))));
+        record.add_attributes(
+            attributes.into_iter().map(|pair| (pair.key, AnyValue::from(pair.value.to_string()))),
+        );
         logger.emit(record);
     }
     let mut headers = HashMap::from([("x-payload-sha256".to_owned(), sent)]);
@@ -79,12 +87,19 @@ fn by_hand(tracer: &BoxedTracer, logger: Option<&SdkLogger>, payload: &Value) {
 }
 
 fn main() {
-    let payload: Value = serde_json::from_str(include_str!("../../conformance/payload-2kb.json")).unwrap();
-    let traces = |builder: opentelemetry_sdk::trace::TracerProviderBuilder| global::set_tracer_provider(builder.build());
+    let payload: Value =
+        serde_json::from_str(include_str!("../../../fixtures/payload-2kb.json")).unwrap();
+    let traces = |builder: opentelemetry_sdk::trace::TracerProviderBuilder| {
+        global::set_tracer_provider(builder.build())
+    };
     traces(SdkTracerProvider::builder().with_span_processor(Discard));
     let tracer = global::tracer("by hand");
     let sampler = EvidenceSampler(opentelemetry_sdk::trace::Sampler::AlwaysOn);
-    traces(SdkTracerProvider::builder().with_sampler(sampler).with_span_processor(WorkflowStamp(Discard)));
+    traces(
+        SdkTracerProvider::builder()
+            .with_sampler(sampler)
+            .with_span_processor(WorkflowStamp(Discard)),
+    );
     let logs = SdkLoggerProvider::builder().with_log_processor(Discard).build();
     let logger = logs.logger("by hand");
     Setup::new().attach(&logs).unwrap();
@@ -92,9 +107,17 @@ fn main() {
     let run = tracebaton::agent("extraction").principal("user:amara").scope(["read:*"]).start();
     let _current = run.enter();
     let with_sdk = || {
-        let handoff = run.hand_off("compliance", &payload).shape(Shape::Remote).scope(["read:extracted"]).start().unwrap();
+        let handoff = run
+            .hand_off("compliance", &payload)
+            .shape(Shape::Remote)
+            .scope(["read:extracted"])
+            .start()
+            .unwrap();
         let message = Message::from_headers(handoff.headers()).with_value(payload.clone());
-        assert_eq!(tracebaton::receive("compliance", &message).start().unwrap().verified(), Some(true));
+        assert_eq!(
+            tracebaton::receive("compliance", &message).start().unwrap().verified(),
+            Some(true)
+        );
     };
     let ways: [(&str, &dyn Fn()); 3] = [
         ("tracebaton", &with_sdk),

@@ -1,4 +1,4 @@
-//! The Rust end of the conformance tests: answers each JSON line on standard input with one.
+//! The Rust end of the cross-language tests: answers each JSON line on standard input with one.
 
 use std::{error::Error, io};
 
@@ -14,7 +14,11 @@ type Answer = Result<Value, Box<dyn Error>>;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let flag = |name: &str| std::env::args().any(|argument| argument == name);
-    let mut setup = Setup::new().capture_payloads(flag("capture")).sample(if flag("sample") { 0.0 } else { 1.0 });
+    let mut setup = Setup::new().capture_payloads(flag("capture")).sample(if flag("sample") {
+        0.0
+    } else {
+        1.0
+    });
     if flag("mask") {
         setup = setup.mask(|text| text.replace("Whitlock", "[name]"));
     }
@@ -29,9 +33,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn answer(request: &Value) -> Answer {
     let text = |key: &str| request[key].as_str().unwrap_or_default();
     match text("do") {
-        "hash" => Ok(json!({"sha256": tracebaton::payload_sha256(&serde_json::from_str::<Value>(text("json"))?)?})),
+        "hash" => Ok(
+            json!({"sha256": tracebaton::payload_sha256(&serde_json::from_str::<Value>(text("json"))?)?}),
+        ),
         "receive" => receive(request),
-        _ if request["base64"].is_string() => send(request, &Bytes(&BASE64_STANDARD.decode(text("base64"))?)),
+        _ if request["base64"].is_string() => {
+            send(request, &Bytes(&BASE64_STANDARD.decode(text("base64"))?))
+        }
         _ => send(request, &serde_json::from_str::<Value>(text("json"))?),
     }
 }
@@ -63,17 +71,27 @@ fn receive(request: &Value) -> Answer {
     let message = match (request["envelope"].as_str(), request["headers"].as_object()) {
         (Some(envelope), _) => Message::from_envelope(envelope.as_bytes())?,
         (_, headers) => {
-            let headers = headers.into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
-            Message::from_headers(headers).with_body(&BASE64_STANDARD.decode(request["body"].as_str().unwrap_or_default())?)
+            let headers = headers
+                .into_iter()
+                .flatten()
+                .filter_map(|(name, value)| Some((name, value.as_str()?)));
+            Message::from_headers(headers)
+                .with_body(&BASE64_STANDARD.decode(request["body"].as_str().unwrap_or_default())?)
         }
     };
     let builder = tracebaton::receive("receiver", &message);
     let run = if request["strict"] == true { builder.strict() } else { builder }.start()?;
     if request["work"] == true {
         let _current = run.enter();
-        global::tracer("other").start("lookup").set_attribute(KeyValue::new("applicant", "Dana Whitlock"));
+        global::tracer("other")
+            .start("lookup")
+            .set_attribute(KeyValue::new("applicant", "Dana Whitlock"));
         run.prompt("Assess Dana Whitlock.");
-        run.decision(Decision::new("policy_check", "deny").reasoning("Whitlock owes too much.").options(["pass", "deny"]));
+        run.decision(
+            Decision::new("policy_check", "deny")
+                .reasoning("Whitlock owes too much.")
+                .options(["pass", "deny"]),
+        );
         drop(run.action("send_letter", &json!({"to": "Whitlock"}), "The applicant must be told."));
     }
     let result = json!({"approved": true, "rate": 4.5});

@@ -22,11 +22,16 @@ pub(crate) fn names(scope: impl IntoIterator<Item: Into<String>>) -> Option<Vec<
 
 /// `read:*` covers `read:x`.
 pub(crate) fn covers(held: &[String], name: &str) -> bool {
-    held.iter().any(|own| own == name || own.strip_suffix('*').is_some_and(|prefix| name.starts_with(prefix)))
+    held.iter().any(|own| {
+        own == name || own.strip_suffix('*').is_some_and(|prefix| name.starts_with(prefix))
+    })
 }
 
 /// What both scopes allow.
-pub(crate) fn narrowed(held: Option<Vec<String>>, wanted: Option<Vec<String>>) -> Option<Vec<String>> {
+pub(crate) fn narrowed(
+    held: Option<Vec<String>>,
+    wanted: Option<Vec<String>>,
+) -> Option<Vec<String>> {
     let (Some(held), Some(wanted)) = (&held, &wanted) else { return wanted.or(held) };
     let kept = wanted.iter().filter(|name| covers(held, name));
     names(kept.chain(held.iter().filter(|name| covers(wanted, name) && !wanted.contains(name))))

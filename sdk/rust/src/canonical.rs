@@ -71,7 +71,11 @@ impl Formatter for Canonical<'_> {
         writer.write_all(b"{")
     }
 
-    fn begin_object_key<W: io::Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+    fn begin_object_key<W: io::Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
         writer.write_all(if first { b"" } else { b"," })?;
         let start = self.position();
         self.members.push(Member { key: start..start, end: start });
@@ -106,7 +110,11 @@ impl Formatter for Canonical<'_> {
         }
     }
 
-    fn write_number_str<W: io::Write + ?Sized>(&mut self, writer: &mut W, number: &str) -> io::Result<()> {
+    fn write_number_str<W: io::Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        number: &str,
+    ) -> io::Result<()> {
         if !number.contains(['.', 'e', 'E']) && number != "-0" {
             return writer.write_all(number.as_bytes());
         }
@@ -114,7 +122,11 @@ impl Formatter for Canonical<'_> {
         self.write_f64(writer, value.ok_or_else(|| io::Error::other("a number is out of range"))?)
     }
 
-    fn write_raw_fragment<W: io::Write + ?Sized>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_raw_fragment<W: io::Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         let form = if self.python { HashForm::PythonSorted } else { HashForm::Jcs };
         writer.write_all(json(&serde_json::from_str::<Value>(fragment)?, form)?.as_bytes())
     }
@@ -122,7 +134,8 @@ impl Formatter for Canonical<'_> {
 
 /// Sorts the members that end `text`. Of two with one key the last stays, as it would for a parser.
 fn sort(text: &mut Vec<u8>, members: &mut [Member], python: bool) {
-    let order = |a: &Member, b: &Member| compare_keys(&text[a.key.clone()], &text[b.key.clone()], python);
+    let order =
+        |a: &Member, b: &Member| compare_keys(&text[a.key.clone()], &text[b.key.clone()], python);
     if members.is_sorted_by(|a, b| order(a, b).is_lt()) {
         return;
     }
@@ -142,7 +155,8 @@ fn compare_keys(a: &[u8], b: &[u8], python: bool) -> Ordering {
     if [a, b].iter().all(|key| key.is_ascii() && !key.contains(&b'\\')) {
         return a[..a.len() - 1].cmp(&b[..b.len() - 1]);
     }
-    let [a, b] = [a, b].map(|key| serde_json::from_slice::<String>(key).expect("serde_json wrote the key"));
+    let [a, b] =
+        [a, b].map(|key| serde_json::from_slice::<String>(key).expect("serde_json wrote the key"));
     if python { a.cmp(&b) } else { a.encode_utf16().cmp(b.encode_utf16()) }
 }
 

@@ -22,12 +22,18 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scope(excess) => {
-                write!(f, "the sender does not hold {}; call `widen` to grant it anyway", excess.join(" "))
+                write!(
+                    f,
+                    "the sender does not hold {}; call `widen` to grant it anyway",
+                    excess.join(" ")
+                )
             }
             Self::Mismatch => f.write_str("the payload is not what was sent"),
             Self::Schema => f.write_str("the payload does not match its schema"),
             Self::Payload(error) => write!(f, "bad payload: {error}"),
-            Self::Envelope(error) => write!(f, "a handoff envelope must be a JSON object with \"headers\": {error}"),
+            Self::Envelope(error) => {
+                write!(f, "a handoff envelope must be a JSON object with \"headers\": {error}")
+            }
             Self::Setup(reason) => write!(f, "cannot set up telemetry: {reason}"),
         }
     }

@@ -13,7 +13,8 @@ use opentelemetry_sdk::{
 };
 
 use crate::{
-    Error, EvidenceSampler, MaskingExporter, Setup, WorkflowStamp, setup::already_set_up, telemetry::SETTINGS,
+    Error, EvidenceSampler, MaskingExporter, Setup, WorkflowStamp, setup::already_set_up,
+    telemetry::SETTINGS,
 };
 
 // Events go out almost at once, so that a handoff is seen even if its process then dies.
@@ -63,29 +64,40 @@ impl Setup {
         if SETTINGS.get().is_some() {
             return Err(already_set_up());
         }
-        let Destination { url, api_key, sample, exit_timeout } = std::mem::take(&mut self.destination);
+        let Destination { url, api_key, sample, exit_timeout } =
+            std::mem::take(&mut self.destination);
         let url = url.or_else(|| variable("TRACEBATON_URL"));
         let effective = url.clone().or_else(|| variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
         if !cfg!(feature = "https") && effective.is_some_and(|url| url.starts_with("https:")) {
             return Err(Error::Setup("an https URL needs this crate's `https` feature".into()));
         }
         let key = api_key.or_else(|| variable("TRACEBATON_API_KEY"));
-        let headers: HashMap<_, _> = key.iter().map(|key| ("authorization".into(), format!("Bearer {key}"))).collect();
+        let headers: HashMap<_, _> =
+            key.iter().map(|key| ("authorization".into(), format!("Bearer {key}"))).collect();
         // An empty endpoint leaves the choice to the standard variables.
-        let endpoint = |signal| url.as_ref().map_or(String::new(), |url| format!("{}/v1/{signal}", url.trim_end_matches('/')));
-        let failed = |error: opentelemetry_otlp::ExporterBuildError| Error::Setup(error.to_string());
+        let endpoint = |signal| {
+            url.as_ref()
+                .map_or(String::new(), |url| format!("{}/v1/{signal}", url.trim_end_matches('/')))
+        };
+        let failed =
+            |error: opentelemetry_otlp::ExporterBuildError| Error::Setup(error.to_string());
 
         let spans = SpanExporter::builder().with_http().with_http_client(Client::new());
-        let spans = spans.with_endpoint(endpoint("traces")).with_headers(headers.clone()).build().map_err(failed)?;
+        let spans = spans
+            .with_endpoint(endpoint("traces"))
+            .with_headers(headers.clone())
+            .build()
+            .map_err(failed)?;
         let batching = trace::BatchConfigBuilder::default().with_max_queue_size(QUEUE_SIZE);
         let spans = BatchSpanProcessor::builder(MaskingExporter(spans))
             .with_batch_config(batching.with_scheduled_delay(SPAN_DELAY).build());
 
         let events = LogExporter::builder().with_http().with_http_client(Client::new());
-        let events = events.with_endpoint(endpoint("logs")).with_headers(headers).build().map_err(failed)?;
-        let batching = logs::BatchConfigBuilder::default().with_max_queue_size(QUEUE_SIZE);
         let events =
-            BatchLogProcessor::builder(events).with_batch_config(batching.with_scheduled_delay(EVENT_DELAY).build());
+            events.with_endpoint(endpoint("logs")).with_headers(headers).build().map_err(failed)?;
+        let batching = logs::BatchConfigBuilder::default().with_max_queue_size(QUEUE_SIZE);
+        let events = BatchLogProcessor::builder(events)
+            .with_batch_config(batching.with_scheduled_delay(EVENT_DELAY).build());
 
         let resource = Resource::builder().with_service_name(service.into()).build();
         let exporting = Exporting {
@@ -94,7 +106,10 @@ impl Setup {
                 .with_sampler(EvidenceSampler(Sampler::TraceIdRatioBased(sample.unwrap_or(1.0))))
                 .with_span_processor(WorkflowStamp(spans.build()))
                 .build(),
-            logs: SdkLoggerProvider::builder().with_resource(resource).with_log_processor(events.build()).build(),
+            logs: SdkLoggerProvider::builder()
+                .with_resource(resource)
+                .with_log_processor(events.build())
+                .build(),
             timeout: exit_timeout.unwrap_or(EXIT_TIMEOUT),
         };
         global::set_tracer_provider(exporting.traces.clone());
@@ -122,13 +137,18 @@ impl Exporting {
     }
 
     /// On threads that are left behind if they overrun: the providers' own limits are longer, and add up.
-    fn on_both(&self, on_traces: fn(&SdkTracerProvider) -> bool, on_logs: fn(&SdkLoggerProvider) -> bool) -> bool {
+    fn on_both(
+        &self,
+        on_traces: fn(&SdkTracerProvider) -> bool,
+        on_logs: fn(&SdkLoggerProvider) -> bool,
+    ) -> bool {
         let deadline = Instant::now() + self.timeout;
         let (done, outcomes) = mpsc::channel();
         let (traces, logs, also_done) = (self.traces.clone(), self.logs.clone(), done.clone());
         thread::spawn(move || done.send(on_traces(&traces)));
         thread::spawn(move || also_done.send(on_logs(&logs)));
-        [(); 2].map(|()| outcomes.recv_timeout(deadline.saturating_duration_since(Instant::now()))) == [Ok(true); 2]
+        [(); 2].map(|()| outcomes.recv_timeout(deadline.saturating_duration_since(Instant::now())))
+            == [Ok(true); 2]
     }
 }
 
@@ -144,10 +164,15 @@ struct Client(ureq::Agent);
 
 impl Client {
     fn new() -> Self {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(REQUEST_TIMEOUT));
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .timeout_global(Some(REQUEST_TIMEOUT));
         #[cfg(feature = "https")]
-        let config =
-            config.tls_config(ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier).build());
+        let config = config.tls_config(
+            ureq::tls::TlsConfig::builder()
+                .root_certs(ureq::tls::RootCerts::PlatformVerifier)
+                .build(),
+        );
         Self(config.build().into())
     }
 }

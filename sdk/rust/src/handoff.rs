@@ -56,7 +56,11 @@ impl Shape {
 
 impl AgentRun {
     /// Describes a handoff of `payload` from this run to `receiver`.
-    pub fn hand_off<T: Payload + ?Sized>(&self, receiver: impl Into<String>, payload: &T) -> HandoffBuilder<'_> {
+    pub fn hand_off<T: Payload + ?Sized>(
+        &self,
+        receiver: impl Into<String>,
+        payload: &T,
+    ) -> HandoffBuilder<'_> {
         HandoffBuilder {
             sender: self,
             body: payload.canonical(T::FORM).map_err(|error| error.to_string()),
@@ -153,7 +157,10 @@ impl HandoffBuilder<'_> {
 
     /// The version of the receiver.
     pub fn receiver_version(self, version: impl Into<String>) -> Self {
-        Self { attributes: self.attributes.with("handoff.receiver_version", version.into()), ..self }
+        Self {
+            attributes: self.attributes.with("handoff.receiver_version", version.into()),
+            ..self
+        }
     }
 
     /// Records the start of the handoff. Send the payload before dropping what this returns.
@@ -161,14 +168,16 @@ impl HandoffBuilder<'_> {
         let sender = &*self.sender.identity;
         let mut grant = sender.onward.clone();
         if let (Some(held), Some(wanted), false) = (&grant.scope, &self.scope, self.widen) {
-            let excess: Vec<_> = wanted.iter().filter(|name| !covers(held, name)).cloned().collect();
+            let excess: Vec<_> =
+                wanted.iter().filter(|name| !covers(held, name)).cloned().collect();
             if !excess.is_empty() {
                 return Err(Error::Scope(excess));
             }
         }
         grant.scope = self.scope.or(grant.scope);
 
-        let (id, attempt) = self.retried.map_or_else(|| (new_id(), 1), |(id, attempt)| (id, attempt + 1));
+        let (id, attempt) =
+            self.retried.map_or_else(|| (new_id(), 1), |(id, attempt)| (id, attempt + 1));
         let task_id = self.task_id.unwrap_or_else(|| id.clone());
         let body = self.body.as_deref().ok();
         let digest = body.map(sha256);
@@ -190,7 +199,8 @@ impl HandoffBuilder<'_> {
             .maybe("handoff.payload_ref", self.reference.as_deref().map(masked))
             .maybe("handoff.payload", body.and_then(|body| captured(&Bytes(body))));
         let builder = SpanBuilder::from_name("agent.handoff").with_kind(self.shape.span_kind());
-        let span = OpenSpan::start(builder.with_attributes(attributes.0.clone()), &self.sender.anchor());
+        let span =
+            OpenSpan::start(builder.with_attributes(attributes.0.clone()), &self.sender.anchor());
         // A span is exported when it ends, and a hop that hangs or crashes never does.
         if let Some(settings) = SETTINGS.get() {
             settings.logger.log("agent.handoff", span.0.span().span_context(), &attributes.0, None);
@@ -211,19 +221,32 @@ impl HandoffBuilder<'_> {
         // The global propagator does nothing unless the application has set one.
         TraceContextPropagator::new().inject_context(&span.0, &mut headers);
         BaggagePropagator::new().inject_context(&span.0, &mut headers);
-        Ok(Handoff { span, headers, body: self.body, form: self.form, by_reference, task_id, attempt })
+        Ok(Handoff {
+            span,
+            headers,
+            body: self.body,
+            form: self.form,
+            by_reference,
+            task_id,
+            attempt,
+        })
     }
 }
 
 /// The authority as the receiver hears of it.
 fn told(mut grant: Authority, receiver: &str, shape: Shape, external: bool) -> Authority {
     // Going back to an agent that is not waiting returns to its depth, so the chain stays short.
-    if let (Shape::Switch | Shape::Queue, Some(kept)) = (shape, grant.actors.iter().position(|actor| actor == receiver))
+    if let (Shape::Switch | Shape::Queue, Some(kept)) =
+        (shape, grant.actors.iter().position(|actor| actor == receiver))
     {
         grant.depth = grant.depth.saturating_sub((grant.actors.len() - kept) as u32);
         grant.actors.truncate(kept);
     }
-    if external { Authority { workflow: grant.workflow, depth: grant.depth, ..Authority::default() } } else { grant }
+    if external {
+        Authority { workflow: grant.workflow, depth: grant.depth, ..Authority::default() }
+    } else {
+        grant
+    }
 }
 
 /// A handoff under way.
@@ -257,7 +280,10 @@ impl Handoff {
 
     /// Headers and payload as one JSON text, for a transport with no headers.
     pub fn envelope(&self) -> Result<String, Error> {
-        Ok(message::seal(&self.headers, if self.by_reference { None } else { Some((self.body()?, self.form)) }))
+        Ok(message::seal(
+            &self.headers,
+            if self.by_reference { None } else { Some((self.body()?, self.form)) },
+        ))
     }
 
     /// The context in which this handoff's span is current.

@@ -27,7 +27,9 @@ impl HashForm {
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Jcs, Self::Bytes, Self::PythonSorted].into_iter().find(|form| form.name().eq_ignore_ascii_case(name))
+        [Self::Jcs, Self::Bytes, Self::PythonSorted]
+            .into_iter()
+            .find(|form| form.name().eq_ignore_ascii_case(name))
     }
 }
 
@@ -46,7 +48,8 @@ impl<T: Serialize + ?Sized> Payload for T {
     fn canonical(&self, form: HashForm) -> Result<Vec<u8>, Error> {
         let json = canonical::json(self, form).map_err(Error::Payload)?;
         let is_text = form == HashForm::Bytes && json.starts_with('"');
-        Ok(if is_text { serde_json::from_str(&json).map_err(Error::Payload)? } else { json }.into_bytes())
+        Ok(if is_text { serde_json::from_str(&json).map_err(Error::Payload)? } else { json }
+            .into_bytes())
     }
 }
 

@@ -36,7 +36,8 @@ impl Terms {
 
     /// Keeps whatever is well formed: a damaged header must not stop the work.
     pub fn read(header: Option<&str>) -> Self {
-        let members: Value = header.and_then(|header| serde_json::from_str(header).ok()).unwrap_or_default();
+        let members: Value =
+            header.and_then(|header| serde_json::from_str(header).ok()).unwrap_or_default();
         let text = |key: &str| members[key].as_str().map(str::to_owned);
         let texts = |key: &str| names(members[key].as_array()?.iter().filter_map(Value::as_str));
         let authority = Authority {
@@ -57,7 +58,9 @@ pub(crate) fn seal(headers: &HashMap<String, String>, body: Option<(&[u8], HashF
         Some((body, HashForm::Bytes)) => {
             format!(r#"{{"headers":{headers},"payload":"{}"}}"#, BASE64_STANDARD.encode(body))
         }
-        Some((body, _)) => format!(r#"{{"headers":{headers},"payload":{}}}"#, String::from_utf8_lossy(body)),
+        Some((body, _)) => {
+            format!(r#"{{"headers":{headers},"payload":{}}}"#, String::from_utf8_lossy(body))
+        }
     }
 }
 
@@ -76,10 +79,12 @@ pub struct Message {
 
 impl Message {
     /// A message with these headers, such as an `http::HeaderMap`'s, and no payload yet.
-    pub fn from_headers(headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>) -> Self {
-        let headers = headers
-            .into_iter()
-            .map(|(name, value)| (name.as_ref().to_ascii_lowercase(), String::from_utf8_lossy(value.as_ref()).into()));
+    pub fn from_headers(
+        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
+    ) -> Self {
+        let headers = headers.into_iter().map(|(name, value)| {
+            (name.as_ref().to_ascii_lowercase(), String::from_utf8_lossy(value.as_ref()).into())
+        });
         Self { headers: headers.collect(), content: None }
     }
 
@@ -91,13 +96,21 @@ impl Message {
             #[serde(default, deserialize_with = "even_null")]
             payload: Option<Value>,
         }
-        fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+        fn even_null<'de, D: Deserializer<'de>>(
+            deserializer: D,
+        ) -> Result<Option<Value>, D::Error> {
             Value::deserialize(deserializer).map(Some)
         }
 
-        let Envelope { headers, payload } = serde_json::from_slice(without_bom(json)).map_err(Error::Envelope)?;
-        let message = Self::from_headers(headers.iter().filter_map(|(name, value)| Some((name, value.as_str()?))));
-        let encoded = payload.as_ref().and_then(Value::as_str).filter(|_| message.form() == Some(HashForm::Bytes));
+        let Envelope { headers, payload } =
+            serde_json::from_slice(without_bom(json)).map_err(Error::Envelope)?;
+        let message = Self::from_headers(
+            headers.iter().filter_map(|(name, value)| Some((name, value.as_str()?))),
+        );
+        let encoded = payload
+            .as_ref()
+            .and_then(Value::as_str)
+            .filter(|_| message.form() == Some(HashForm::Bytes));
         let bytes = encoded.and_then(|text| BASE64_STANDARD.decode(text).ok());
         Ok(Self { content: bytes.map(Content::Bytes).or(payload.map(Content::Json)), ..message })
     }
@@ -105,7 +118,10 @@ impl Message {
     /// Sets the payload from a raw body, or from the artifact that [`payload_ref`](Self::payload_ref) names.
     pub fn with_body(self, body: &[u8]) -> Self {
         let json = (self.form() != Some(HashForm::Bytes)).then(|| parse(body).ok()).flatten();
-        Self { content: Some(json.map_or_else(|| Content::Bytes(body.to_vec()), Content::Json)), ..self }
+        Self {
+            content: Some(json.map_or_else(|| Content::Bytes(body.to_vec()), Content::Json)),
+            ..self
+        }
     }
 
     /// Sets the payload from JSON that is already parsed.
@@ -139,7 +155,8 @@ impl Message {
 
     /// `None` for a form that this version does not know.
     pub(crate) fn form(&self) -> Option<HashForm> {
-        let unstated = if self.header(SHA256).is_some() { HashForm::PythonSorted } else { HashForm::Jcs };
+        let unstated =
+            if self.header(SHA256).is_some() { HashForm::PythonSorted } else { HashForm::Jcs };
         self.header(HASH_FORM).map_or(Some(unstated), HashForm::named)
     }
 

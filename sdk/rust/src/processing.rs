@@ -32,13 +32,15 @@ impl<S: ShouldSample + Clone + 'static> ShouldSample for EvidenceSampler<S> {
         links: &[Link],
     ) -> SamplingResult {
         // A handoff's span means little without the runs at its two ends.
-        const KEPT: [&str; 4] = ["agent.handoff", "agent.decision", "invoke_agent", "invoke_workflow"];
+        const KEPT: [&str; 4] =
+            ["agent.handoff", "agent.decision", "invoke_agent", "invoke_workflow"];
         let is_evidence = |pair: &KeyValue| match pair.key.as_str() {
             "decision.high_stakes" => pair.value == Value::Bool(true),
             "decision.outcome" => pair.value.as_str() == "deny",
             _ => false,
         };
-        let kept = KEPT.iter().any(|prefix| name.starts_with(prefix)) || attributes.iter().any(is_evidence);
+        let kept = KEPT.iter().any(|prefix| name.starts_with(prefix))
+            || attributes.iter().any(is_evidence);
         let sampler: &dyn ShouldSample = if kept { &Sampler::AlwaysOn } else { &self.0 };
         sampler.should_sample(parent, trace_id, name, kind, attributes, links)
     }
@@ -59,7 +61,9 @@ impl<P: SpanProcessor> SpanProcessor for WorkflowStamp<P> {
     fn on_end(&self, mut span: SpanData) {
         // Setting an attribute again repeats it, and a span's own comes first.
         let mut seen = false;
-        span.attributes.retain(|pair| pair.key.as_str() != "workflow.id" || !std::mem::replace(&mut seen, true));
+        span.attributes.retain(|pair| {
+            pair.key.as_str() != "workflow.id" || !std::mem::replace(&mut seen, true)
+        });
         self.0.on_end(span);
     }
 
@@ -102,7 +106,8 @@ impl<E: SpanExporter> SpanExporter for MaskingExporter<E> {
 }
 
 /// A hook that hides long numbers would otherwise break hashes, and the ids that join a workflow.
-const JOINS: [&str; 5] = ["handoff.id", "handoff.task_id", "handoff.context_id", "workflow.id", "agent.prompt_hash"];
+const JOINS: [&str; 5] =
+    ["handoff.id", "handoff.task_id", "handoff.context_id", "workflow.id", "agent.prompt_hash"];
 /// Masking twice would give one person two pseudonyms.
 const MASKED_WHEN_WRITTEN: [&str; 4] =
     ["handoff.principal", "handoff.payload", "handoff.payload_ref", "gen_ai.tool.call.arguments"];
@@ -119,9 +124,13 @@ fn mask_span(span: &mut SpanData) {
     for KeyValue { key, value, .. } in span.attributes.iter_mut().chain(of_events).chain(of_links) {
         let key = key.as_str();
         match value {
-            _ if key.ends_with("sha256") || JOINS.contains(&key) || (ours && MASKED_WHEN_WRITTEN.contains(&key)) => {}
+            _ if key.ends_with("sha256")
+                || JOINS.contains(&key)
+                || (ours && MASKED_WHEN_WRITTEN.contains(&key)) => {}
             Value::String(text) => *text = masked(text.as_str()).into(),
-            Value::Array(Array::String(texts)) => texts.iter_mut().for_each(|text| *text = masked(text.as_str()).into()),
+            Value::Array(Array::String(texts)) => {
+                texts.iter_mut().for_each(|text| *text = masked(text.as_str()).into())
+            }
             _ => {}
         }
     }

@@ -17,7 +17,10 @@ use crate::{
 /// Describes the run of the agent that `message` reached.
 pub fn receive(name: impl Into<String>, message: &Message) -> ReceiveBuilder<'_> {
     let Terms { authority, shape, task_id, .. } = Terms::read(message.header(message::CONTEXT));
-    let agent = AgentBuilder::new(name.into(), if authority.workflow.is_some() { authority } else { inherited() });
+    let agent = AgentBuilder::new(
+        name.into(),
+        if authority.workflow.is_some() { authority } else { inherited() },
+    );
     ReceiveBuilder {
         agent: task_id.into_iter().fold(agent, AgentBuilder::task_id),
         message,
@@ -69,11 +72,20 @@ impl<'a> ReceiveBuilder<'a> {
         let message = self.message;
         let sent = message.header(message::SHA256);
         let received_sha256 = sent.and_then(|_| message.sha256());
-        let verified = sent.zip(received_sha256.as_ref()).map(|(sent, received)| sent.eq_ignore_ascii_case(received));
+        let verified = sent
+            .zip(received_sha256.as_ref())
+            .map(|(sent, received)| sent.eq_ignore_ascii_case(received));
         let (parent, link) = position(message, self.queued);
         let handoff_id = message.header(message::HANDOFF_ID).map(Into::into);
         let schema_valid = self.schema_valid;
-        let arrival = Arrival { handoff_id, form: message.form(), link, received_sha256, verified, schema_valid };
+        let arrival = Arrival {
+            handoff_id,
+            form: message.form(),
+            link,
+            received_sha256,
+            verified,
+            schema_valid,
+        };
         let run = self.agent.start_under(&parent, arrival);
         let error = match (self.strict, verified, schema_valid) {
             (true, Some(false), _) => Error::Mismatch,
@@ -90,11 +102,16 @@ impl<'a> ReceiveBuilder<'a> {
 fn position(message: &Message, queued: bool) -> (Context, Option<Link>) {
     let current = BaggagePropagator::new().extract(&message.headers);
     let remote = TraceContextPropagator::new().extract_with_context(&current, &message.headers);
-    let (here, sender) = (current.span().span_context().clone(), remote.span().span_context().clone());
+    let (here, sender) =
+        (current.span().span_context().clone(), remote.span().span_context().clone());
     // An instrumented server, or the loop around a switch, is already in the sender's trace.
-    let joined = here.trace_id() == sender.trace_id() && here.span_id() != sender.span_id() && here.is_sampled();
+    let joined = here.trace_id() == sender.trace_id()
+        && here.span_id() != sender.span_id()
+        && here.is_sampled();
     match (queued && sender.is_valid(), joined) {
-        (true, _) => (remote.with_remote_span_context(SpanContext::NONE), Some(Link::with_context(sender))),
+        (true, _) => {
+            (remote.with_remote_span_context(SpanContext::NONE), Some(Link::with_context(sender)))
+        }
         (_, true) => (current, Some(Link::with_context(sender))),
         _ => (remote, None),
     }

@@ -76,7 +76,8 @@ pub fn agent(name: impl Into<String>) -> AgentBuilder {
 }
 
 pub(crate) fn inherited() -> Authority {
-    Context::map_current(|context| Identity::of(context).map(|run| run.onward.clone())).unwrap_or_default()
+    Context::map_current(|context| Identity::of(context).map(|run| run.onward.clone()))
+        .unwrap_or_default()
 }
 
 /// See [`agent`].
@@ -164,7 +165,13 @@ impl AgentBuilder {
         authority.scope = narrowed(authority.scope, scope);
         authority.actors.push(name.clone());
         authority.depth += 1;
-        let identity = Arc::new(Identity { name, version, task_id, handoff_id: arrival.handoff_id, onward: authority });
+        let identity = Arc::new(Identity {
+            name,
+            version,
+            task_id,
+            handoff_id: arrival.handoff_id,
+            onward: authority,
+        });
         AgentRun {
             span: OpenSpan::start(builder, &parent.with_value(identity.clone())),
             identity,
@@ -237,8 +244,9 @@ impl AgentRun {
     /// Records that the task has moved to `state`.
     pub fn state(&self, state: TaskState) {
         self.in_progress.store(matches!(state, TaskState::Submitted | TaskState::Working), Relaxed);
-        let attributes =
-            Attributes::new().maybe("handoff.id", self.identity.handoff_id.clone()).with("task.state", state.name());
+        let attributes = Attributes::new()
+            .maybe("handoff.id", self.identity.handoff_id.clone())
+            .with("task.state", state.name());
         self.emit("agent.task_state", &self.span.0, attributes, None);
     }
 
@@ -259,18 +267,31 @@ impl AgentRun {
     pub(crate) fn anchor(&self) -> Context {
         Context::map_current(|current| {
             let inside = Identity::of(current).is_some_and(|run| Arc::ptr_eq(run, &self.identity));
-            if inside && current.span().span_context().is_sampled() { current } else { &self.span.0 }.clone()
+            if inside && current.span().span_context().is_sampled() {
+                current
+            } else {
+                &self.span.0
+            }
+            .clone()
         })
     }
 
     /// Records an event: in the log, or on the span if there is no logger.
-    pub(crate) fn emit(&self, name: &'static str, context: &Context, attributes: Attributes, body: Option<String>) {
+    pub(crate) fn emit(
+        &self,
+        name: &'static str,
+        context: &Context,
+        attributes: Attributes,
+        body: Option<String>,
+    ) {
         let attributes = attributes
             .with("gen_ai.agent.name", self.identity.name.clone())
             .with("workflow.id", self.workflow_id().to_owned())
             .maybe("handoff.task_id", self.identity.task_id.clone());
         match SETTINGS.get() {
-            Some(settings) => settings.logger.log(name, context.span().span_context(), &attributes.0, body),
+            Some(settings) => {
+                settings.logger.log(name, context.span().span_context(), &attributes.0, body)
+            }
             None => context.span().add_event(name, attributes.maybe("body", body).0),
         }
     }
@@ -278,7 +299,11 @@ impl AgentRun {
 
 impl Drop for AgentRun {
     fn drop(&mut self) {
-        self.conclude(if std::thread::panicking() { TaskState::Failed } else { TaskState::Completed });
+        self.conclude(if std::thread::panicking() {
+            TaskState::Failed
+        } else {
+            TaskState::Completed
+        });
     }
 }
 
@@ -306,6 +331,13 @@ pub fn log_fields() -> LogFields {
 impl fmt::Display for LogFields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Quoted, because ids come from the sender and must not be able to start a line.
-        f.write_str(&self.0.iter().map(|(key, value)| format!("{key}={value:?}")).collect::<Vec<_>>().join(" "))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(|(key, value)| format!("{key}={value:?}"))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }

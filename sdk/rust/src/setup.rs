@@ -38,7 +38,10 @@ impl Setup {
     }
 
     /// Uses the global tracer provider, which the application has already set, and `logs` for events.
-    pub fn attach(self, logs: &impl LoggerProvider<Logger: Send + Sync + 'static>) -> Result<(), Error> {
+    pub fn attach(
+        self,
+        logs: &impl LoggerProvider<Logger: Send + Sync + 'static>,
+    ) -> Result<(), Error> {
         let settings = Settings {
             capture_payloads: self.capture_payloads,
             mask: self.mask,

@@ -32,17 +32,31 @@ pub(crate) static SETTINGS: OnceLock<Settings> = OnceLock::new();
 
 /// Any logger. The API has no global one, and its own trait cannot be boxed.
 pub(crate) trait EventLog: Send + Sync {
-    fn log(&self, name: &'static str, span: &SpanContext, attributes: &[KeyValue], body: Option<String>);
+    fn log(
+        &self,
+        name: &'static str,
+        span: &SpanContext,
+        attributes: &[KeyValue],
+        body: Option<String>,
+    );
 }
 
 impl<L: Logger + Send + Sync> EventLog for L {
-    fn log(&self, name: &'static str, span: &SpanContext, attributes: &[KeyValue], body: Option<String>) {
+    fn log(
+        &self,
+        name: &'static str,
+        span: &SpanContext,
+        attributes: &[KeyValue],
+        body: Option<String>,
+    ) {
         let mut record = self.create_log_record();
         record.set_event_name(name);
         record.set_timestamp(SystemTime::now());
         record.set_severity_number(Severity::Info);
         record.set_trace_context(span.trace_id(), span.span_id(), Some(span.trace_flags()));
-        record.add_attributes(attributes.iter().map(|pair| (pair.key.clone(), log_value(&pair.value))));
+        record.add_attributes(
+            attributes.iter().map(|pair| (pair.key.clone(), log_value(&pair.value))),
+        );
         body.into_iter().for_each(|body| record.set_body(body.into()));
         self.emit(record);
     }
@@ -101,7 +115,12 @@ impl Attributes {
     }
 
     pub fn list(self, key: &'static str, names: Option<Vec<String>>) -> Self {
-        self.maybe(key, names.map(|names| Value::Array(Array::String(names.into_iter().map(Into::into).collect()))))
+        self.maybe(
+            key,
+            names.map(|names| {
+                Value::Array(Array::String(names.into_iter().map(Into::into).collect()))
+            }),
+        )
     }
 }
 

@@ -78,11 +78,11 @@ export class OpenSpan {
       throw error;
     }
     if (isAsyncGenerator(outcome)) return this.iterate(outcome) as T;
-    if (!(outcome instanceof Promise)) {
+    if (!isThenable(outcome)) {
       this.end();
       return outcome;
     }
-    return outcome.then(
+    return Promise.resolve(outcome).then(
       (value: unknown) => {
         this.end();
         return value;
@@ -110,6 +110,10 @@ export class OpenSpan {
       this.end(failure);
     }
   }
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
 }
 
 function isAsyncGenerator(value: unknown): value is AsyncGenerator {

@@ -27,7 +27,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let run = tracebaton::receive("recommender", &message).schema::<Checked>().strict().start()?;
     let Checked { email, findings } = message.payload()?;
     let email = Email { to: email, body: scripted_model(&findings) };
-    let _sending = run.action("send_decision_email", &email, "The policy check passed, so I send an approval.");
+    let _sending = run.action(
+        "send_decision_email",
+        &email,
+        "The policy check passed, so I send an approval.",
+    );
     println!("To {}: {}", email.to, email.body);
     Ok(())
 }

@@ -41,7 +41,7 @@ class Handoff(OpenSpan):
         tools: Scope | None = None,
         data: Scope | None = None,
         ref: str | None = None,
-        summary_of: object = ABSENT,
+        summary_of: object = None,
         retry_of: "Handoff | None" = None,
         task_id: str | None = None,
         context_id: str | None = None,
@@ -100,7 +100,7 @@ class Handoff(OpenSpan):
                 "handoff.payload_size": None if self._body is None else len(self._body),
                 "handoff.payload_ref": masked(ref),
                 "handoff.payload": None if self._body is None else captured(payload),
-                "handoff.derived_from_sha256": None if summary_of is ABSENT else try_sha256(summary_of, self._form),
+                "handoff.derived_from_sha256": None if summary_of is None else try_sha256(summary_of, self._form),
             }
         )
         kind = _SPAN_KINDS.get(shape, SpanKind.INTERNAL)

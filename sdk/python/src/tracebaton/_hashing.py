@@ -5,12 +5,13 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import functools
 import json
 import logging
 import math
 import pathlib
 import uuid
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from hashlib import sha256
 from json.encoder import encode_basestring as _quoted
 from typing import Any, Literal
@@ -83,31 +84,38 @@ def try_sha256(payload: object, form: HashForm) -> str | None:
     return hex_digest(try_canonical(decoded(payload, form), form))
 
 
-def _jcs(value: Any) -> str:
-    # Exact types first: they are nearly everything, and this runs once per value.
-    kind = type(value)
-    if kind is str:
-        return _quoted(value)
-    if kind is dict:
-        return _object(value)
-    if kind is list:
-        return f"[{','.join(map(_jcs, value))}]"
-    if kind is int:
-        return str(value)
-    if kind is float:
-        return _number(value)
-    if kind is bool:
-        return "true" if value else "false"
-    return "null" if value is None else _jcs(_plain(value))
+def _jcs(value: object) -> str:
+    return _writer(type(value), _other)(value)
+
+
+def _other(value: object) -> str:
+    return _jcs(_plain(value))
+
+
+def _array(items: list[Any]) -> str:
+    return f"[{','.join([_writer(type(item), _other)(item) for item in items])}]"
 
 
 def _object(members: dict[Any, Any]) -> str:
     try:
-        ascii_keys = "".join(members).isascii()
+        layout = (_remembered_layout if len(members) <= 32 else _layout)(tuple(members))
     except TypeError:
         return _object({_key(key): value for key, value in members.items()})
-    keys = sorted(members, key=None if ascii_keys else lambda key: key.encode("utf-16be"))
-    return "{" + ",".join([f"{_quoted(key)}:{_jcs(members[key])}" for key in keys]) + "}"
+    text = ""
+    for key, opening in layout:
+        value = members[key]
+        text += opening + _writer(type(value), _other)(value)
+    return text + "}" if text else "{}"
+
+
+def _layout(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The keys in order, each with the text before its value. Raises `TypeError` unless all are strings."""
+    ordered = sorted(keys, key=None if "".join(keys).isascii() else lambda key: key.encode("utf-16be"))
+    return [(key, f"{',' if index else '{'}{_quoted(key)}:") for index, key in enumerate(ordered)]
+
+
+# Records of one kind have the same keys, within a payload and from one to the next.
+_remembered_layout = functools.lru_cache(256)(_layout)
 
 
 def _key(key: object) -> str:
@@ -119,12 +127,12 @@ def _key(key: object) -> str:
 
 def _number(value: float) -> str:
     """ECMAScript's spelling. Python picks the same digits and switches to exponents elsewhere."""
+    text = repr(value)
+    if "e" not in text and "n" not in text:
+        return text.removesuffix(".0") if value else "0"
     if not math.isfinite(value):
         raise ValueError(f"{value} is not a JSON number")
-    text = repr(value)
     mantissa, _, exponent = text.partition("e")
-    if not exponent:
-        return text.removesuffix(".0") if value else "0"
     return f"{decimal.Decimal(text):f}" if -7 < int(exponent) < 21 else f"{mantissa}e{int(exponent):+}"
 
 
@@ -154,3 +162,16 @@ def _plain(value: Any) -> object:
         case Set():
             return sorted(value, key=_jcs)
     raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+# By exact type, so that most values are written without a call into Python.
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: _quoted,
+    int: repr,
+    float: _number,
+    bool: ("false", "true").__getitem__,
+    type(None): lambda _: "null",
+    list: _array,
+    dict: _object,
+}
+_writer = _WRITERS.get

@@ -96,7 +96,7 @@ def _position(headers: Mapping[str, str], shape: str | None) -> tuple[Context, l
     """The receiver's parent, and a link to the handoff where that is not the parent."""
     current = context.get_current()
     remote = propagate.extract(headers, current)
-    here, sender = (trace.get_current_span(where).get_span_context() for where in (current, remote))
+    here, sender = trace.get_current_span(current).get_span_context(), trace.get_current_span(remote).get_span_context()
     if here.span_id == sender.span_id and shape != "queue":
         return remote, []
     if shape == "queue":

@@ -12,7 +12,9 @@ use opentelemetry_sdk::{
 };
 use serde::Deserialize;
 use serde_json::json;
-use tracebaton::{AgentRun, Error, Handoff, Message, Setup, Shape, TaskState, payload_sha256, receive};
+use tracebaton::{
+    AgentRun, Error, Handoff, Message, Setup, Shape, TaskState, payload_sha256, receive,
+};
 
 static SPANS: Mutex<Vec<SpanData>> = Mutex::new(Vec::new());
 static LOGS: Mutex<Vec<SdkLogRecord>> = Mutex::new(Vec::new());
@@ -41,8 +43,12 @@ impl LogProcessor for Memory {
 fn sender(workflow: &str) -> AgentRun {
     static ATTACHED: Once = Once::new();
     ATTACHED.call_once(|| {
-        global::set_tracer_provider(SdkTracerProvider::builder().with_simple_exporter(Memory).build());
-        Setup::new().attach(&SdkLoggerProvider::builder().with_log_processor(Memory).build()).unwrap();
+        global::set_tracer_provider(
+            SdkTracerProvider::builder().with_simple_exporter(Memory).build(),
+        );
+        Setup::new()
+            .attach(&SdkLoggerProvider::builder().with_log_processor(Memory).build())
+            .unwrap();
     });
     tracebaton::agent("a").workflow(workflow).principal("user:amara").scope(["read:*"]).start()
 }
@@ -53,9 +59,14 @@ fn delivered(handoff: &Handoff) -> Message {
 
 fn spans(workflow: &str, name: &str) -> Vec<(HashMap<String, String>, Status)> {
     let spans = SPANS.lock().unwrap();
-    let read = |span: &SpanData| span.attributes.iter().map(|a| (a.key.to_string(), a.value.to_string())).collect();
-    let named = spans.iter().filter(|span| span.name == name).map(|span| (read(span), span.status.clone()));
-    named.filter(|(attributes, _): &(HashMap<_, _>, _)| attributes["workflow.id"] == workflow).collect()
+    let read = |span: &SpanData| {
+        span.attributes.iter().map(|a| (a.key.to_string(), a.value.to_string())).collect()
+    };
+    let named =
+        spans.iter().filter(|span| span.name == name).map(|span| (read(span), span.status.clone()));
+    named
+        .filter(|(attributes, _): &(HashMap<_, _>, _)| attributes["workflow.id"] == workflow)
+        .collect()
 }
 
 fn logged(workflow: &str, key: &str) -> Vec<String> {
@@ -66,7 +77,10 @@ fn logged(workflow: &str, key: &str) -> Vec<String> {
         })
     };
     let logs = LOGS.lock().unwrap();
-    logs.iter().filter(|log| text(log, "workflow.id").unwrap() == workflow).filter_map(|log| text(log, key)).collect()
+    logs.iter()
+        .filter(|log| text(log, "workflow.id").unwrap() == workflow)
+        .filter_map(|log| text(log, key))
+        .collect()
 }
 
 #[test]
@@ -78,7 +92,8 @@ fn scope_only_narrows_unless_widened() {
     assert_eq!(receive("b", &delivered(&widened)).start().unwrap().scope().unwrap(), ["write:x"]);
 
     let narrow = run.hand_off("b", "go").scope(["read:x"]).start().unwrap();
-    let holding_more = receive("b", &delivered(&narrow)).scope(["read:*", "write:x"]).start().unwrap();
+    let holding_more =
+        receive("b", &delivered(&narrow)).scope(["read:*", "write:x"]).start().unwrap();
     assert_eq!(holding_more.scope().unwrap(), ["read:x"]);
 }
 
@@ -109,11 +124,17 @@ fn an_artifact_is_checked_by_hash_and_schema() {
 fn a_retry_keeps_its_id_and_a_summary_names_its_source() {
     let run = sender("retry");
     let first = run.hand_off("b", "brief").start().unwrap();
-    assert_eq!(logged("retry", "handoff.id"), [first.id()], "the start is recorded before the span ends");
+    assert_eq!(
+        logged("retry", "handoff.id"),
+        [first.id()],
+        "the start is recorded before the span ends"
+    );
     first.fail("timed out reading secret");
     drop(run.hand_off("b", "brief").summary_of("the whole").retry_of(&first).start().unwrap());
 
-    let [(one, failed), (two, fine)] = &spans("retry", "agent.handoff")[..] else { panic!("two attempts") };
+    let [(one, failed), (two, fine)] = &spans("retry", "agent.handoff")[..] else {
+        panic!("two attempts")
+    };
     assert_eq!((failed, fine), (&Status::error("str"), &Status::Unset));
     assert_eq!((&one["handoff.id"], &*two["handoff.attempt"]), (&two["handoff.id"], "2"));
     assert_eq!(two["handoff.derived_from_sha256"], payload_sha256("the whole").unwrap());
@@ -131,13 +152,17 @@ fn a_working_task_ends_with_its_run_and_a_parked_one_does_not() {
         panic!("the agent crashes");
     });
     assert!(crashed.join().is_err());
-    assert_eq!(logged("states", "task.state"), ["working", "completed", "input-required", "working", "failed"]);
+    assert_eq!(
+        logged("states", "task.state"),
+        ["working", "completed", "input-required", "working", "failed"]
+    );
     assert_eq!(spans("states", "invoke_agent b")[2].1, Status::error("panic"));
 }
 
 #[test]
 fn an_external_receiver_is_not_told_whose_work_it_is() {
-    let envelope = sender("external").hand_off("vendor", "go").external().start().unwrap().envelope().unwrap();
+    let envelope =
+        sender("external").hand_off("vendor", "go").external().start().unwrap().envelope().unwrap();
     assert!(!envelope.contains("amara") && !envelope.contains("read:"), "{envelope}");
     assert_eq!(spans("external", "agent.handoff")[0].0["handoff.principal"], "user:amara");
 }
@@ -156,7 +181,8 @@ fn switching_back_returns_to_the_earlier_depth() {
 fn log_fields_follow_the_context_to_another_thread() {
     let run = sender("logs");
     let context = run.context();
-    let fields = thread::spawn(move || (context.attach(), tracebaton::log_fields()).1).join().unwrap();
+    let fields =
+        thread::spawn(move || (context.attach(), tracebaton::log_fields()).1).join().unwrap();
     assert!(fields.to_string().starts_with(r#"agent="a" span_id=""#));
     assert_eq!((&*fields.0["workflow.id"], fields.0["trace_id"].len()), ("logs", 32));
     assert!(tracebaton::log_fields().0.is_empty());

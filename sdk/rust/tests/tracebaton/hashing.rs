@@ -10,7 +10,8 @@ fn text<T: Payload + ?Sized>(payload: &T, form: HashForm) -> String {
 
 #[test]
 fn both_forms_match_the_vectors() {
-    let file: Value = serde_json::from_str(include_str!("../../../../fixtures/hash-vectors.json")).unwrap();
+    let file: Value =
+        serde_json::from_str(include_str!("../../../../fixtures/hash-vectors.json")).unwrap();
     let mut left_out = Vec::new();
     for vector in file["vectors"].as_array().unwrap() {
         let name = vector["name"].as_str().unwrap();
@@ -24,7 +25,11 @@ fn both_forms_match_the_vectors() {
             assert_eq!(payload_sha256(&value).unwrap(), vector["jcs"]["sha256"], "{name}");
         }
         if !floated {
-            assert_eq!(text(&value, HashForm::PythonSorted), vector["python_sorted"]["text"], "{name}");
+            assert_eq!(
+                text(&value, HashForm::PythonSorted),
+                vector["python_sorted"]["text"],
+                "{name}"
+            );
         }
     }
     assert_eq!(left_out, ["lone-surrogate", "float-overflow", "nan", "infinity"]);
@@ -32,7 +37,10 @@ fn both_forms_match_the_vectors() {
 
 #[test]
 fn large_integers_keep_every_digit() {
-    assert_eq!(text(&[1u64 << 53, (1 << 53) + 1], HashForm::Jcs), "[9007199254740992,9007199254740993]");
+    assert_eq!(
+        text(&[1u64 << 53, (1 << 53) + 1], HashForm::Jcs),
+        "[9007199254740992,9007199254740993]"
+    );
     assert_ne!(payload_sha256(&u128::MAX).unwrap(), payload_sha256(&(u128::MAX - 1)).unwrap());
 }
 
@@ -48,8 +56,15 @@ fn a_struct_hashes_as_the_json_that_it_sends() {
         more: Value,
     }
     let by_year = BTreeMap::from([(9, true), (10, false)]);
-    let figures = Figures { rate: 0.1, income: 96000.0, by_year, note: "old", more: json!({"note": "new", "a b": 1, "a": 2}) };
-    let expected = r#"{"a":2,"a b":1,"by_year":{"10":false,"9":true},"income":96000,"note":"new","rate":0.1}"#;
+    let figures = Figures {
+        rate: 0.1,
+        income: 96000.0,
+        by_year,
+        note: "old",
+        more: json!({"note": "new", "a b": 1, "a": 2}),
+    };
+    let expected =
+        r#"{"a":2,"a b":1,"by_year":{"10":false,"9":true},"income":96000,"note":"new","rate":0.1}"#;
     assert_eq!(text(&figures, HashForm::Jcs), expected);
     assert_eq!(text(&Bytes(&serde_json::to_vec(&figures).unwrap()), HashForm::Jcs), expected);
 }
@@ -60,7 +75,13 @@ fn floats_agree_with_another_implementation() {
     for _ in 0..5000 {
         bits = bits.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         let value = json!({"z": f64::from_bits(bits), "a": (bits >> 40) as f64 / 1000.0});
-        assert_eq!(text(&value, HashForm::Jcs), serde_json_canonicalizer::to_string(&value).unwrap());
-        assert_eq!(serde_json::from_str::<Value>(&text(&value, HashForm::PythonSorted)).unwrap(), value);
+        assert_eq!(
+            text(&value, HashForm::Jcs),
+            serde_json_canonicalizer::to_string(&value).unwrap()
+        );
+        assert_eq!(
+            serde_json::from_str::<Value>(&text(&value, HashForm::PythonSorted)).unwrap(),
+            value
+        );
     }
 }

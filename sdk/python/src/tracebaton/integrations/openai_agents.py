@@ -62,7 +62,7 @@ class _Processor(tracing.TracingProcessor):
         self._scopes = scopes
         self._open: dict[str, _Node] = {}
 
-    def on_trace_start(self, started: tracing.Trace) -> None:  # type: ignore[override]
+    def on_trace_start(self, started: tracing.Trace) -> None:
         outer = context.get_current()
         attributes = {
             "gen_ai.operation.name": "invoke_workflow",
@@ -72,7 +72,7 @@ class _Processor(tracing.TracingProcessor):
         span = tracer.start_span(f"invoke_workflow {started.name}", outer, attributes=present(attributes))
         self._open[started.trace_id] = _Node(None, trace.set_span_in_context(span, outer), outer, span)
 
-    def on_trace_end(self, ended: tracing.Trace) -> None:  # type: ignore[override]
+    def on_trace_end(self, ended: tracing.Trace) -> None:
         if (node := self._open.pop(ended.trace_id, None)) and node.span:
             node.span.end()
 
