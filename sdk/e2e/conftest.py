@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.setdefault("TRACEBATON_BIN", str(ROOT / "target/debug/tracebaton"))
-NODE_APP = Path(os.environ.get("SDK_NODE_APP", ROOT / "target/sdk/node"))
+NODE_APP = Path(os.environ["SDK_NODE_APP"])
 PEERS = {
     "python": [sys.executable, ROOT / "sdk/e2e/peer.py"],
     "typescript": ["node", NODE_APP / "peer.mjs"],

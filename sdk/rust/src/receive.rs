@@ -3,7 +3,7 @@
 use opentelemetry::{
     Context,
     propagation::TextMapPropagator,
-    trace::{Link, SpanContext, TraceContextExt},
+    trace::{Link, TraceContextExt},
 };
 use opentelemetry_sdk::propagation::{BaggagePropagator, TraceContextPropagator};
 use serde::Deserialize;
@@ -100,8 +100,9 @@ impl<'a> ReceiveBuilder<'a> {
 
 /// The receiver's parent, and a link to the handoff where that is not the parent.
 fn position(message: &Message, queued: bool) -> (Context, Option<Link>) {
-    let current = BaggagePropagator::new().extract(&message.headers);
-    let remote = TraceContextPropagator::new().extract_with_context(&current, &message.headers);
+    let headers = &message.headers;
+    let current = BaggagePropagator::new().extract(headers);
+    let remote = TraceContextPropagator::new().extract_with_context(&current, headers);
     let (here, sender) =
         (current.span().span_context().clone(), remote.span().span_context().clone());
     // An instrumented server, or the loop around a switch, is already in the sender's trace.
