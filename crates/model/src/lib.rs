@@ -3,6 +3,7 @@
 //! Every decoder yields the same [`Record`]s, so nothing downstream knows how one arrived. A bad
 //! record is set aside with its place and cause and never costs its neighbours.
 
+mod allowance;
 mod batch;
 mod content;
 pub mod files;

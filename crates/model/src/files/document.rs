@@ -4,6 +4,7 @@ use std::io;
 
 use super::spelling::{Emitters, Fields};
 use super::{Sink, jaeger, log_line, python};
+use crate::allowance::OVERSPENT;
 use crate::json::{Json, Read};
 use crate::otlp::json::Decoder;
 use crate::{Attributes, Batch, DecodeError, Receipt, Signal};
@@ -58,7 +59,13 @@ impl Documents {
             }
             _ => otlp_or_fields(&mut json, &mut batch, false)?,
         };
-        let is_telemetry = fields.is_none_or(|it| self.other_format(it, &mut batch, sink));
+        if json.allowance.is_overspent() {
+            json.note(OVERSPENT);
+        }
+        let is_indented = text[1..].starts_with(b"\n") || text[1..].starts_with(b"\r");
+        let fields = fields.map(Fields);
+        sink.is_console |= is_indented && fields.as_ref().is_some_and(python::is_span);
+        let is_telemetry = fields.is_none_or(|it| self.other_format(it, &mut batch));
         if let Some(problem) = json.problem.take().filter(|_| is_telemetry) {
             batch = Batch::default();
             batch.reject(DecodeError { place: String::new(), cause: problem.to_string() });
@@ -75,14 +82,12 @@ impl Documents {
     }
 
     /// Returns whether the document is in a format that holds telemetry.
-    fn other_format(&mut self, fields: Attributes, batch: &mut Batch, sink: &mut Sink) -> bool {
-        let fields = Fields(fields);
+    fn other_format(&mut self, fields: Fields, batch: &mut Batch) -> bool {
         if jaeger::recognises(&fields) {
             jaeger::read(fields, &mut self.emitters, batch);
             return true;
         }
         let record = if python::is_span(&fields) {
-            sink.is_console = true;
             python::span(fields, &mut self.emitters).map(|span| Some(span.into()))
         } else {
             log_line::read(fields, &mut self.emitters).map(|log| log.map(Into::into))

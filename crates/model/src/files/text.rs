@@ -61,8 +61,8 @@ impl Splitter<'_, '_> {
                 }
             }
         }
-        if self.arrays > 0 || self.inside.is_some() {
-            self.sink.doubt(self.window.fault("the file ends inside an array"));
+        if self.sink.is_telemetry && (self.arrays > 0 || self.inside.is_some()) {
+            self.sink.reject(self.window.fault("the file ends inside an array"))?;
         }
         self.documents.flush(self.sink)
     }
@@ -145,7 +145,8 @@ impl Splitter<'_, '_> {
             },
         };
         let holds = |key: &&str| memchr::memmem::find(broken, key.as_bytes()).is_some();
-        if self.inside.is_some() || TELLTALES.iter().any(holds) {
+        let is_expected = self.inside.is_some() || (is_indented && self.sink.is_telemetry);
+        if is_expected || TELLTALES.iter().any(holds) {
             self.sink.reject(fault)?;
         } else {
             self.sink.doubt(fault);

@@ -11,12 +11,15 @@ use jiter::{Jiter, Peek};
 pub use jiter::{JiterError as Syntax, JiterResult as Read};
 pub use repair::repair;
 
+use crate::allowance::Allowance;
 use crate::{Attributes, MAX_NESTING, Text, Value};
 
 pub struct Json<'a> {
     parser: Jiter<'a>,
     /// The first one since this was last taken.
     pub problem: Option<Problem>,
+    /// Once it is overspent, items are skipped and whatever was read must be thrown away.
+    pub allowance: Allowance,
 }
 
 /// A value that is valid JSON but not what the format allows there.
@@ -35,7 +38,11 @@ impl fmt::Display for Problem {
 impl<'a> Json<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         // Python writes NaN and Infinity bare.
-        Self { parser: Jiter::new(bytes).with_allow_inf_nan(), problem: None }
+        Self {
+            parser: Jiter::new(bytes).with_allow_inf_nan(),
+            problem: None,
+            allowance: Allowance::for_input(bytes),
+        }
     }
 
     pub fn peek(&mut self) -> Read<Peek> {
@@ -106,7 +113,11 @@ impl<'a> Json<'a> {
         }
         let mut next = self.parser.known_array()?;
         while next.is_some() {
-            read(self)?;
+            if self.allowance.take_item() {
+                read(self)?
+            } else {
+                self.skip()?
+            }
             next = self.parser.array_step()?;
         }
         Ok(())
@@ -167,7 +178,10 @@ impl<'a> Json<'a> {
 
     pub fn plain_entries(&mut self, depth: usize) -> Read<Attributes> {
         let mut entries = Attributes::default();
-        self.object(|json, key| json.plain(depth).map(|value| entries.push(key, value)))?;
+        self.object(|json, key| match json.allowance.take_item() {
+            true => json.plain(depth).map(|value| entries.push(key, value)),
+            false => json.skip(),
+        })?;
         Ok(entries)
     }
 

@@ -189,6 +189,15 @@ fn nesting_is_limited() {
 }
 
 #[test]
+fn a_small_request_cannot_decode_to_a_huge_batch() {
+    let resource = format!(r#"{{"attributes":[{{"key":"{}"}}]}}"#, "k".repeat(1 << 20));
+    let scopes = vec![format!(r#"{{"spans":[{{{IDS}}}]}}"#); 1000].join(",");
+    let request =
+        format!(r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":[{scopes}]}}]}}"#);
+    assert!(traces(request).unwrap_err().cause.contains("512 MiB"));
+}
+
+#[test]
 fn another_kind_of_body_is_an_error_but_an_empty_request_is_not() {
     let others = [r#"{"resourceLogs":[]}"#, r#"{"spans":[]}"#, r#"{"resourceSpans":{}}"#];
     for body in others.into_iter().chain(["[]", "null", "7", "", "{}{}", "<html>"]) {

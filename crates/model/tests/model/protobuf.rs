@@ -99,6 +99,18 @@ fn one_signal_is_never_read_as_the_other() {
 }
 
 #[test]
+fn a_small_request_cannot_decode_to_a_huge_batch() {
+    let mut data = TracesData::decode(&*encoded(Signal::Traces, &[span(1, 1)])).unwrap();
+    let group = &mut data.resource_spans[0];
+    let mut wide = group.scope_spans[0].spans[0].attributes.clone();
+    wide[0].key = "k".repeat(1 << 20);
+    group.resource.as_mut().unwrap().attributes = wide;
+    group.scope_spans.resize(1000, Default::default());
+    let error = decode(Signal::Traces, &data.encode_to_vec(), &Receipt::default()).unwrap_err();
+    assert!(error.cause.contains("512 MiB"), "{error}");
+}
+
+#[test]
 fn a_request_cut_short_is_an_error() {
     let request = encoded(Signal::Traces, &[span(1, "text")]);
     let error = decode(Signal::Traces, &request[..request.len() - 1], &Receipt::default());

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiter::{LinePosition, Peek};
 
 use super::fields::{attributes, id, message, time, unsigned, value, variant};
+use crate::allowance::OVERSPENT;
 use crate::json::{Json, Read, Syntax, repair};
 use crate::otlp::{error_at, lists};
 use crate::{
@@ -48,6 +49,9 @@ fn read_request(
         if field == list { decoder.resource_groups(json) } else { json.skip() }
     })?;
     json.finish()?;
+    if json.allowance.is_overspent() {
+        return Ok(Err(error_at(signal, &[], format!("it {OVERSPENT}"))));
+    }
     let wrong_request = (other_fields && !listed).then(|| format!("it has no {list} field"));
     let cause = json.problem.map(|problem| problem.to_string()).or(wrong_request);
     Ok(match cause {
@@ -97,11 +101,16 @@ impl<'a> Decoder<'a> {
             "resource" => resource(json, &mut shared),
             "schemaUrl" => json.text().map(|url| shared.resource_schema_url = url),
             _ if scope_lists.contains(&field) => self.each(json, 1, |decoder, json| {
-                decoder.scope_group(json).map(|scope| scopes.push(scope))
+                let (records, scope) = decoder.scope_group(json)?;
+                scopes.extend((!records.is_empty()).then_some((records, scope)));
+                Ok(())
             }),
             _ => json.skip(),
         })?;
-        for (records, scope) in scopes.into_iter().filter(|(records, _)| !records.is_empty()) {
+        for (records, scope) in scopes {
+            if !json.allowance.take_scope(&shared.resource) {
+                break;
+            }
             let emitter = Arc::new(Emitter {
                 resource: shared.resource.clone(),
                 resource_dropped_attributes: shared.resource_dropped_attributes,
@@ -131,6 +140,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn record(&mut self, json: &mut Json) -> Read<()> {
+        json.allowance.take_record();
         let outside = json.problem.take();
         let record = match self.signal {
             Signal::Traces => self.span(json)?.map(Record::from),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::wire::Field::{Bytes, Fixed32, Fixed64, Varint};
 use super::wire::{Fields, Malformed};
+use crate::allowance::{Allowance, OVERSPENT};
+use crate::otlp::error_at;
 use crate::{
     Attributes, Batch, DecodeError, Emitter, Event, Link, Log, MAX_NESTING, Receipt, Record,
     Signal, Span, SpanId, SpanKind, Status, StatusCode, Text, Timestamp, TraceId, Value,
@@ -11,8 +13,11 @@ use crate::{
 
 /// Reads an `ExportTraceServiceRequest` or an `ExportLogsServiceRequest`.
 pub fn decode(signal: Signal, request: &[u8], receipt: &Receipt) -> Result<Batch, DecodeError> {
-    let mut decoder = Decoder { signal, receipt, batch: Batch::default(), path: Vec::new() };
+    let mut decoder = Decoder::new(signal, receipt, Allowance::for_input(request));
     match decoder.each(request, 1, Decoder::resource_group) {
+        _ if decoder.allowance.is_overspent() => {
+            Err(error_at(signal, &[], format!("it {OVERSPENT}")))
+        }
         Ok(()) => Ok(decoder.batch),
         Err(cause) => Err(decoder.error(format!("not valid OTLP protobuf: {cause}"))),
     }
@@ -21,8 +26,7 @@ pub fn decode(signal: Signal, request: &[u8], receipt: &Receipt) -> Result<Batch
 /// Reads values written one after another by [`super::encode_value`].
 pub fn decode_values(bytes: &[u8]) -> Result<Vec<Value>, DecodeError> {
     let receipt = &Receipt::default();
-    let mut decoder =
-        Decoder { signal: Signal::Logs, receipt, batch: Batch::default(), path: Vec::new() };
+    let mut decoder = Decoder::new(Signal::Logs, receipt, Allowance::UNLIMITED);
     decoder.values(bytes, 0).map_err(|cause| decoder.error(cause.into()))
 }
 
@@ -53,15 +57,24 @@ struct Decoder<'a> {
     signal: Signal,
     receipt: &'a Receipt,
     batch: Batch,
+    allowance: Allowance,
     /// The index of the resource, scope and record being read.
     path: Vec<usize>,
 }
 
 type Decoded<T> = Result<T, Malformed>;
 
-impl Decoder<'_> {
+fn afford(is_allowed: bool) -> Decoded<()> {
+    if is_allowed { Ok(()) } else { Err(OVERSPENT) }
+}
+
+impl<'a> Decoder<'a> {
+    fn new(signal: Signal, receipt: &'a Receipt, allowance: Allowance) -> Self {
+        Self { signal, receipt, batch: Batch::default(), allowance, path: Vec::new() }
+    }
+
     fn error(&self, cause: String) -> DecodeError {
-        crate::otlp::error_at(self.signal, &self.path, cause)
+        error_at(self.signal, &self.path, cause)
     }
 
     /// Reads every message in field `list`. After an error, `path` still points at it.
@@ -96,7 +109,10 @@ impl Decoder<'_> {
                 _ => {}
             }
         }
-        self.each(group, 2, |decoder, group| decoder.scope_group(group, emitter.clone()))
+        self.each(group, 2, |decoder, group| {
+            afford(decoder.allowance.take_scope(&emitter.resource))?;
+            decoder.scope_group(group, emitter.clone())
+        })
     }
 
     fn resource(&mut self, message: &[u8], emitter: &mut Emitter) -> Decoded<()> {
@@ -122,6 +138,7 @@ impl Decoder<'_> {
         }
         let emitter = Arc::new(emitter);
         self.each(group, 2, |decoder, message| {
+            afford(decoder.allowance.take_record())?;
             let record = match decoder.signal {
                 Signal::Traces => decoder.span(message, &emitter).map(Record::from),
                 Signal::Logs => decoder.log(message, &emitter).map(Record::from),
@@ -189,6 +206,7 @@ impl Decoder<'_> {
     }
 
     fn event(&mut self, message: &[u8]) -> Decoded<Event> {
+        afford(self.allowance.take_item())?;
         let (mut fields, mut event) = (Fields(message), Event::default());
         while let Some(field) = fields.next()? {
             match field {
@@ -203,6 +221,7 @@ impl Decoder<'_> {
     }
 
     fn link(&mut self, message: &[u8]) -> Decoded<Link> {
+        afford(self.allowance.take_item())?;
         let (mut fields, mut link) = (Fields(message), Link::default());
         while let Some(field) = fields.next()? {
             match field {
@@ -268,6 +287,7 @@ impl Decoder<'_> {
     }
 
     fn value(&mut self, message: &[u8], depth: usize) -> Decoded<Value> {
+        afford(self.allowance.take_item())?;
         let (mut fields, mut value) = (Fields(message), Value::Empty);
         while let Some(field) = fields.next()? {
             value = match field {

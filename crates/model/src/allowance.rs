@@ -1,0 +1,45 @@
+//! A bound on the memory that one request can make a decoder take.
+//!
+//! Two bytes encode an empty log record, and each scope copies its resource, so a request's size
+//! says little about what it decodes to.
+
+use crate::{Attributes, Span};
+
+pub const OVERSPENT: &str = "decodes to more than 512 MiB of records; send smaller batches";
+
+/// The bytes that are left, or `None` once too many have been asked for.
+pub struct Allowance(Option<usize>);
+
+impl Allowance {
+    /// For what was stored, and so must read back.
+    pub const UNLIMITED: Self = Self(Some(usize::MAX));
+
+    /// The multiple leaves room for a piece of a file that is larger than any request.
+    pub fn for_input(bytes: &[u8]) -> Self {
+        Self(Some(bytes.len().saturating_mul(8).max(512 << 20)))
+    }
+
+    /// An attribute, an array's value, an event or a link.
+    #[inline]
+    pub fn take_item(&mut self) -> bool {
+        self.take(64)
+    }
+
+    pub fn take_record(&mut self) -> bool {
+        self.take(size_of::<Span>())
+    }
+
+    pub fn take_scope(&mut self, resource: &Attributes) -> bool {
+        self.0.is_some() && self.take(size_of::<crate::Emitter>() + resource.heap_size())
+    }
+
+    pub fn is_overspent(&self) -> bool {
+        self.0.is_none()
+    }
+
+    #[inline]
+    fn take(&mut self, bytes: usize) -> bool {
+        self.0 = self.0.and_then(|left| left.checked_sub(bytes));
+        self.0.is_some()
+    }
+}
