@@ -39,13 +39,19 @@ class Webhook(BaseHTTPRequestHandler):
 
 def export(url: str, body: bytes, encoding: str) -> None:
     headers = {"content-type": f"application/{encoding}"}
-    urllib.request.urlopen(urllib.request.Request(f"{url}/v1/traces", body, headers)).read()
+    urllib.request.urlopen(
+        urllib.request.Request(f"{url}/v1/traces", body, headers)
+    ).read()
 
 
 def probe(url: str) -> tuple[str, float]:
     """Sends one probe, and returns its trace id and when it was sent."""
     trace, now = secrets.token_hex(16), time.time_ns()
-    sent = {"handoff.sender": "a", "handoff.receiver": "b", "handoff.payload_sha256": "1" * 64}
+    sent = {
+        "handoff.sender": "a",
+        "handoff.receiver": "b",
+        "handoff.payload_sha256": "1" * 64,
+    }
     received = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "b",
@@ -59,9 +65,14 @@ def probe(url: str) -> tuple[str, float]:
             "name": name,
             "startTimeUnixNano": now,
             "endTimeUnixNano": now + 1000,
-            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in fields.items()],
+            "attributes": [
+                {"key": k, "value": {"stringValue": v}} for k, v in fields.items()
+            ],
         }
-        for number, name, fields in [(2, "agent.handoff", sent), (3, "invoke_agent b", received)]
+        for number, name, fields in [
+            (2, "agent.handoff", sent),
+            (3, "invoke_agent b", received),
+        ]
     ]
     body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
     started = time.monotonic()
@@ -92,7 +103,9 @@ def measure(url: str, data_set: Path, rate: int) -> dict[str, float]:
     sent = dict(future.result() for future in probes)
     while sent.keys() - arrived.keys():
         if time.monotonic() > started + elapsed + 30:
-            raise SystemExit(f"{len(sent.keys() - arrived.keys())} probes raised no alert")
+            raise SystemExit(
+                f"{len(sent.keys() - arrived.keys())} probes raised no alert"
+            )
         time.sleep(0.1)
     times = sorted(arrived[trace] - at for trace, at in sent.items())
     return {
@@ -107,8 +120,12 @@ def measure(url: str, data_set: Path, rate: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/tracebaton"))
-    parser.add_argument("--dir", type=Path, required=True, help="from `yardstick.py generate`")
+    parser.add_argument(
+        "--binary", type=Path, default=Path("target/release/tracebaton")
+    )
+    parser.add_argument(
+        "--dir", type=Path, required=True, help="from `yardstick.py generate`"
+    )
     parser.add_argument("--rate", type=int, default=10_000, help="spans a second")
     options = parser.parse_args()
     webhook = ThreadingHTTPServer(("127.0.0.1", 0), Webhook)
@@ -119,9 +136,14 @@ def main() -> None:
             f"[[alert]]\nwebhook = 'http://127.0.0.1:{webhook.server_port}'\n"
         )
         command = [str(options.binary.resolve()), "serve", "--config", "config.toml"]
-        with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            command, cwd=folder, stderr=subprocess.PIPE, text=True
+        ) as server:
             try:
-                lines = (re.search(r"OTLP/HTTP.* (http\S+)", line) for line in server.stderr or [])
+                lines = (
+                    re.search(r"OTLP/HTTP.* (http\S+)", line)
+                    for line in server.stderr or []
+                )
                 url = next(filter(None, lines))[1]
                 print(json.dumps(measure(url, options.dir, options.rate)))
             finally:

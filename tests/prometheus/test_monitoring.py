@@ -42,7 +42,9 @@ def eventually(outcome):
 def start(stack, folder, announcement, *command):
     """Runs a server on a free port, and returns its URL from the line that announces it."""
     log = folder / f"{Path(command[0]).name}.log"
-    process = subprocess.Popen(command, cwd=folder, stderr=stack.enter_context(log.open("w")))
+    process = subprocess.Popen(
+        command, cwd=folder, stderr=stack.enter_context(log.open("w"))
+    )
     stack.callback(process.wait)
     stack.callback(process.kill)
     pattern = announcement + r".*(127\.0\.0\.1:[1-9]\d*)"
@@ -61,13 +63,19 @@ def overreach(receiver):
             "name": name,
             "startTimeUnixNano": now + number * 10**6,
             "endTimeUnixNano": now + 10**8,
-            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in attributes.items()],
+            "attributes": [
+                {"key": k, "value": {"stringValue": v}} for k, v in attributes.items()
+            ],
         }
 
     def agent(name):
         return {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
 
-    grant = {"handoff.sender": "a", "handoff.receiver": receiver, "handoff.scope": "read"}
+    grant = {
+        "handoff.sender": "a",
+        "handoff.receiver": receiver,
+        "handoff.scope": "read",
+    }
     spans = [
         span(1, "invoke_agent", agent("a")),
         span(2, "agent.handoff", grant),
@@ -82,7 +90,12 @@ def live(tmp_path_factory):
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
-            webhooks.put((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
+            webhooks.put(
+                (
+                    self.rfile.read(int(self.headers["content-length"])),
+                    dict(self.headers),
+                )
+            )
             self.send_response(204)
             self.end_headers()
 
@@ -90,10 +103,21 @@ def live(tmp_path_factory):
         hook = stack.enter_context(HTTPServer(("127.0.0.1", 0), Hook))
         threading.Thread(target=hook.serve_forever, daemon=True).start()
         free_port = "--web.listen-address=127.0.0.1:0"
-        (folder / "am.yml").write_text("{route: {receiver: none}, receivers: [{name: none}]}")
-        options = ["--config.file=am.yml", "--storage.path=am", "--cluster.listen-address="]
+        (folder / "am.yml").write_text(
+            "{route: {receiver: none}, receivers: [{name: none}]}"
+        )
+        options = [
+            "--config.file=am.yml",
+            "--storage.path=am",
+            "--cluster.listen-address=",
+        ]
         alertmanager = start(
-            stack, folder, "Listening on", "prometheus-alertmanager", free_port, *options
+            stack,
+            folder,
+            "Listening on",
+            "prometheus-alertmanager",
+            free_port,
+            *options,
         )
         (folder / "config.toml").write_text(
             f"listen = '127.0.0.1:0'\ngrpc_listen = '127.0.0.1:0'\n"
@@ -101,7 +125,9 @@ def live(tmp_path_factory):
             f"[[alert]]\nwebhook = 'http://127.0.0.1:{hook.server_port}'\nsecret = '{SECRET}'\n"
         )
         binary = ROOT / "target/debug/tracebaton"
-        server = start(stack, folder, "OTLP/HTTP", binary, "serve", "--config", "config.toml")
+        server = start(
+            stack, folder, "OTLP/HTTP", binary, "serve", "--config", "config.toml"
+        )
         target = {"targets": [server.removeprefix("http://")]}
         settings = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -110,7 +136,9 @@ def live(tmp_path_factory):
         }
         (folder / "prometheus.yml").write_text(json.dumps(settings))
         options = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
-        prometheus = start(stack, folder, "Listening on", "prometheus", free_port, *options)
+        prometheus = start(
+            stack, folder, "Listening on", "prometheus", free_port, *options
+        )
         eventually(lambda: "Server is ready" in (folder / "prometheus.log").read_text())
 
         def query(expression):
@@ -127,9 +155,15 @@ def live(tmp_path_factory):
 
 def test_promtool_accepts_the_metrics_and_the_example_rules(live):
     metrics = call(f"{live.server}/metrics")
-    subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
+    subprocess.run(
+        ["promtool", "check", "metrics"], input=metrics, text=True, check=True
+    )
     subprocess.run(["promtool", "check", "rules", RULES], check=True)
-    subprocess.run(["promtool", "test", "rules", "alerts_test.yml"], cwd=Path(__file__).parent, check=True)
+    subprocess.run(
+        ["promtool", "test", "rules", "alerts_test.yml"],
+        cwd=Path(__file__).parent,
+        check=True,
+    )
     for name in re.findall(r"\btracebaton_\w+", RULES.read_text()):
         assert re.search(rf"^{name}\b", metrics, re.MULTILINE), name
 
@@ -137,7 +171,9 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(live):
 def test_prometheus_scrapes_and_an_example_rule_fires(live):
     [series] = eventually(lambda: live.query("tracebaton_handoffs_total == 1"))
     assert series["metric"]["receiver"] == AWKWARD_NAME
-    eventually(lambda: live.query('ALERTS{alertname="AuthorityExceeded", alertstate="firing"}'))
+    eventually(
+        lambda: live.query('ALERTS{alertname="AuthorityExceeded", alertstate="firing"}')
+    )
 
 
 def test_the_reference_library_verifies_a_webhook(live):
@@ -151,13 +187,18 @@ def test_alertmanager_fires_until_the_last_finding_of_a_group_is_resolved(live):
         return [alert for alert in alerts if alert["labels"]["receiver"] == receiver]
 
     def resolve(finding):
-        call(f"{live.server}/api/v1/findings/{finding['id']}/status", {"status": "resolved"})
+        call(
+            f"{live.server}/api/v1/findings/{finding['id']}/status",
+            {"status": "resolved"},
+        )
 
     for _ in range(2):
         call(f"{live.server}/v1/traces", overreach("c"))
     [alert] = eventually(lambda: firing("c"))
     assert alert["labels"]["alertname"] == "scope_widening"
-    listed = call(f"{live.server}/api/v1/findings?group={alert['annotations']['group']}")
+    listed = call(
+        f"{live.server}/api/v1/findings?group={alert['annotations']['group']}"
+    )
     first, second = json.loads(listed)["findings"]
     resolve(first)
     # Alerts go in order, so once this one is there, the resolution has been dealt with.

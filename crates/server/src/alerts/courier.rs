@@ -160,7 +160,8 @@ impl Courier {
                 .await;
         }
         self.metrics.delivered();
-        self.sent_at = Instant::now();
+        // What the message says is as old as its first attempt.
+        self.sent_at = started;
     }
 
     async fn attempt(&self, body: &str) -> Result<(), Refusal> {
