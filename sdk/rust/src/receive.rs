@@ -111,7 +111,11 @@ fn position(message: &Message, queued: bool) -> (Context, Option<Link>) {
         && here.is_sampled();
     match (queued && sender.is_valid(), joined) {
         (true, _) => {
-            (remote.with_remote_span_context(SpanContext::NONE), Some(Link::with_context(sender)))
+            // A context cannot give up its span, and a parent-based sampler drops the child of an invalid one.
+            (
+                BaggagePropagator::new().extract_with_context(&Context::new(), headers),
+                Some(Link::with_context(sender)),
+            )
         }
         (_, true) => (current, Some(Link::with_context(sender))),
         _ => (remote, None),
