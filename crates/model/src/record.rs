@@ -130,6 +130,8 @@ pub struct Receipt {
     /// The id of the key that sent the record; empty where none was needed.
     pub credential: Text,
     pub origin: Origin,
+    /// The number of the ledger's seal that covers the record; zero until there is one.
+    pub seal: u64,
 }
 
 /// A receipt describes one delivery, so it takes no part in comparing records.
@@ -209,6 +211,14 @@ impl Record {
         match self {
             Self::Span(span) => &span.receipt,
             Self::Log(log) => &log.receipt,
+        }
+    }
+
+    /// Copies a record that is shared.
+    pub fn receipt_mut(&mut self) -> &mut Receipt {
+        match self {
+            Self::Span(span) => &mut Arc::make_mut(span).receipt,
+            Self::Log(log) => &mut Arc::make_mut(log).receipt,
         }
     }
 

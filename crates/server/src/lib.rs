@@ -1,5 +1,6 @@
 //! Puts the store on the network: OTLP in, the HTTP API and Jaeger's query API out.
 
+mod access;
 mod alerts;
 pub mod api;
 mod caller;
@@ -10,19 +11,24 @@ mod jaeger;
 mod metrics;
 mod problem;
 mod rules_file;
+mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
+use axum::serve::{Listener, ListenerExt};
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracebaton_store::Store;
 
-pub use config::{Config, ConfigError};
+use access::oidc::Provider;
+
+pub use access::{KEY_CACHE, declared_routes};
+pub use config::{Config, ConfigError, read_text};
 pub use rules_file::read_rules;
 
 /// How long requests under way may take to finish once the server is told to stop.
@@ -42,6 +48,7 @@ pub enum StartError {
 struct App {
     config: Config,
     store: Arc<Store>,
+    gate: access::Gate,
     ingest: ingest::Limits,
     metrics: Arc<metrics::Metrics>,
     /// Why the rules file as it now stands was refused.
@@ -54,6 +61,9 @@ type AppState = axum::extract::State<Arc<App>>;
 
 /// A server that is accepting requests.
 pub struct Server {
+    /// The admin key made by a first start beyond loopback. It can never be shown again.
+    pub first_key: Option<String>,
+    tls: Option<TlsAcceptor>,
     http_address: SocketAddr,
     grpc_address: SocketAddr,
     app: Arc<App>,
@@ -63,23 +73,45 @@ pub struct Server {
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
         let rules = config.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
+        let tls = config.tls.as_ref().map(tls::Tls::acceptor).transpose()?;
         let store = Store::open(&config.data, config.store_settings(), rules).await?;
         let (http, http_address) = listen(&config.listen, "--listen").await?;
         let (grpc, grpc_address) = listen(&config.grpc_listen, "--grpc-listen").await?;
+        let exposed = [http_address, grpc_address].iter().any(|it| !it.ip().is_loopback());
+        if exposed && tls.is_none() {
+            tracing::warn!(
+                "listening beyond loopback without [tls]; put a proxy that has it in front"
+            );
+        }
+        let public_url = config.public_url.clone().unwrap_or_else(|| url(&config, http_address));
+        let public_url = public_url.trim_end_matches('/');
+        let provider =
+            config.oidc.clone().map(|oidc| Provider::new(oidc, public_url)).transpose()?;
+        let gate = access::Gate::new(store.credentials(), provider, exposed);
         let ingest = ingest::Limits::new(&config);
         let (metrics, rules_error) = (Arc::new(metrics::Metrics::new()), Default::default());
         store.observe_with(metrics.clone());
         let app = Arc::new(App {
             config,
             store,
+            gate,
             ingest,
             metrics,
             rules_error,
             stopping: CancellationToken::new(),
         });
 
-        let server = Self { http_address, grpc_address, app, tasks: TaskTracker::new() };
-        server.watch().await?;
+        let mut server = Self {
+            first_key: None,
+            tls,
+            http_address,
+            grpc_address,
+            app,
+            tasks: TaskTracker::new(),
+        };
+        server.watch(public_url).await?;
+        // Last, so that no failure to start can lose it.
+        server.first_key = server.app.gate.first_key().await?;
         server.serve(http, http_address, api::router());
         server.serve(grpc, grpc_address, ingest::grpc::router());
         Ok(server)
@@ -87,18 +119,18 @@ impl Server {
 
     /// Where OTLP over HTTP, the API and the UI are.
     pub fn url(&self) -> String {
-        format!("http://{}", self.http_address)
+        url(&self.app.config, self.http_address)
     }
 
     pub fn grpc_url(&self) -> String {
-        format!("http://{}", self.grpc_address)
+        url(&self.app.config, self.grpc_address)
     }
 
     /// Starts alerting, and following the rules file.
-    async fn watch(&self) -> Result<(), StartError> {
+    async fn watch(&self, public_url: &str) -> Result<(), StartError> {
         let config = &self.app.config;
-        let own_url = config.public_url.clone().unwrap_or(format!("http://{}", self.http_address));
-        alerts::start(&self.app, own_url.trim_end_matches('/'), &self.tasks).await?;
+        alerts::start(&self.app, public_url, &self.tasks).await?;
+        self.app.store.audit_rules().await?;
         if let Some(path) = config.rules.clone() {
             let following = rules_file::keep_loaded(self.app.clone(), path);
             self.tasks.spawn(self.app.stopping.clone().run_until_cancelled_owned(following));
@@ -108,8 +140,16 @@ impl Server {
 
     fn serve(&self, listener: TcpListener, address: SocketAddr, router: Router<Arc<App>>) {
         let guard = guard::Guard::new(address, &self.app.config);
+        let router = router.layer(middleware::from_fn_with_state(self.app.clone(), access::check));
         let router = router.layer(middleware::from_fn_with_state(Arc::new(guard), guard::check));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        match self.tls.clone() {
+            Some(acceptor) => self.spawn(tls::TlsListener::new(listener, acceptor), router),
+            None => self.spawn(listener, router),
+        }
+    }
+
+    fn spawn(&self, listener: impl Listener<Addr = SocketAddr>, router: Router<Arc<App>>) {
         let serving = axum::serve(listener, router.with_state(self.app.clone()))
             .with_graceful_shutdown(self.app.stopping.clone().cancelled_owned());
         self.tasks.spawn(serving.into_future());
@@ -124,6 +164,10 @@ impl Server {
         }
         self.app.store.close().await
     }
+}
+
+fn url(config: &Config, address: SocketAddr) -> String {
+    format!("{}://{address}", if config.tls.is_some() { "https" } else { "http" })
 }
 
 async fn listen(

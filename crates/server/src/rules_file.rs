@@ -55,6 +55,9 @@ pub(crate) async fn keep_loaded(app: Arc<App>, path: PathBuf) {
             Ok(rules) if rules.source() == app.store.rules().source() => {}
             Ok(rules) => {
                 app.store.set_rules(rules);
+                if let Err(error) = app.store.audit_rules().await {
+                    tracing::error!("the change of rules could not be audited: {error}");
+                }
                 tracing::info!("the rules in {} are now in force", path.display());
             }
             Err(error) => tracing::error!("the old rules stay in force: {error}"),

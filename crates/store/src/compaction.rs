@@ -27,7 +27,7 @@ impl Store {
             weight += segment.weight;
             weight <= full
         });
-        self.rewrite(open, &alike, |_, _| {}).await?;
+        self.rewrite(open, &alike, "repeated delivery", |_, _| {}).await?;
         Ok(true)
     }
 }

@@ -24,6 +24,8 @@ pub enum Error {
     Format { what: String, found: u32 },
     #[error("{what} is damaged: {cause}")]
     Damaged { what: String, cause: String },
+    #[error("the key {} {cause}; restore the keys folder from its backup, or name it with `keys`", path.display())]
+    Key { path: PathBuf, cause: &'static str },
     #[error("{0}")]
     BadRequest(String),
     #[error("{}: {cause}", path.display())]

@@ -1,7 +1,10 @@
 //! The data folder, which belongs to one process at a time.
 
 use std::fs::{DirBuilder, File, TryLockError};
+use std::io::Write;
 use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytes;
 
 use crate::{Error, Result};
 
@@ -37,4 +40,27 @@ pub fn create(folder: &Path) -> Result<()> {
 pub fn sync(folder: &Path) -> std::io::Result<()> {
     // Windows cannot open a folder, and journals its entries itself.
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Creates a file that only its owner can read, whole or not at all.
+pub fn write_secret(path: &Path, text: &str) -> Result<()> {
+    let (folder, staged) = (path.parent().unwrap_or(path), path.with_extension("new"));
+    create(folder)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut write = || {
+        let mut file = options.write(true).create(true).truncate(true).open(&staged)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        std::fs::rename(&staged, path)?;
+        sync(folder)
+    };
+    write().map_err(Error::io(path))
+}
+
+/// A key that has been through a password manager and an editor may have gained a byte order mark.
+pub fn read_secret(path: &Path) -> Result<String> {
+    let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
+    Ok(text.map_err(Error::io(path))?.trim().into())
 }

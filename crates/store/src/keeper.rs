@@ -117,6 +117,7 @@ impl Store {
             store.seal_everything(&mut *store.open.lock().await, true).await?;
             while store.revise_stale(&mut *store.open.lock().await).await? {}
             while store.compact(&mut *store.open.lock().await, true).await? {}
+            store.commit_audit().await?;
             store.catalog.checkpoint().await
         })
         .await

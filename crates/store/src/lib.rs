@@ -7,13 +7,16 @@
 //! - Everything that changes the catalog or the segments holds the lock on the open workflows, so
 //!   there is one writer, and a reader that takes the lock sees every acknowledged record.
 
+mod audit;
 mod catalog;
 mod compaction;
+mod credentials;
 mod error;
 mod folder;
 mod intake;
 mod journal;
 mod keeper;
+mod ledger;
 mod open;
 mod project;
 mod read;
@@ -23,7 +26,7 @@ mod segment;
 mod tables;
 mod watch;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -33,16 +36,21 @@ use tokio::sync::{
 };
 use tokio_util::sync::CancellationToken;
 use tracebaton_analysis::Rules;
+use tracebaton_ledger::SigningKey;
 use tracebaton_model::Timestamp;
 
+pub use audit::{AuditEntry, AuditEvent, AuditFilter};
 pub use catalog::{
     Change, FeedEntry, FindingStatus, Interest, News, Sequence, Sighted, SightedAgent, Triaged,
 };
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
+pub use credentials::{ApiKey, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
+pub use ledger::{Consistency, Exhibit, Verification, verify};
 pub use project::Project;
 pub use read::{Content, Stats};
 pub use scan::Scan;
+pub use segment::Version;
 pub use segment::words::Phrase;
 pub use tables::{Piece, Selection, Snapshot, Table};
 pub use watch::{Announced, Load, Observer};
@@ -64,11 +72,18 @@ pub struct Settings {
     pub memory_budget: usize,
     /// Ingest stops with less free disk than this. By default a tenth of the disk, at most 256 MiB.
     pub min_free_disk: Option<u64>,
+    /// Where the signing and pseudonym keys are. By default `keys` in the data folder.
+    pub keys: Option<PathBuf>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { seal_after: Duration::from_secs(10), memory_budget: 192 << 20, min_free_disk: None }
+        Self {
+            seal_after: Duration::from_secs(10),
+            memory_budget: 192 << 20,
+            min_free_disk: None,
+            keys: None,
+        }
     }
 }
 
@@ -81,6 +96,7 @@ pub struct Store {
     in_use: RwLock<()>,
     catalog: Catalog,
     segments: Segments,
+    signing_key: SigningKey,
     rules: parking_lot::RwLock<Arc<Rules>>,
     past_rules: quick_cache::sync::Cache<i64, Arc<Rules>>,
     findings_changed: Sender<()>,
@@ -95,9 +111,13 @@ impl Store {
     /// background work. Needs a multi-threaded runtime.
     pub async fn open(folder: &Path, settings: Settings, rules: Rules) -> Result<Arc<Self>> {
         let lock = folder::lock(folder)?;
-        let (catalog, segments) = (folder.join("catalog.sqlite"), folder.join("segments"));
-        let catalog = Catalog::open(&catalog, segments.exists()).await?;
-        let segments = Segments::open(&segments)?;
+        let catalog = Catalog::open(folder).await?;
+        let keys = settings.keys.clone().unwrap_or_else(|| folder.join("keys"));
+        let signing_key = ledger::open_signing_key(&keys, &catalog).await?;
+        let mut transaction = catalog.begin().await?;
+        transaction.forget_unsealed_summaries().await?;
+        transaction.commit().await?;
+        let segments = Segments::open(&folder.join("segments"))?;
         segments.remove_unlisted(&catalog.segment_ids().await?).await?;
         let intake = Arc::new(Intake::new(settings.memory_budget));
         let (journal, unsealed) =
@@ -117,9 +137,11 @@ impl Store {
             journal,
             catalog,
             segments,
+            signing_key,
         });
         store.recover(unsealed).await?;
         tokio::spawn(store.clone().keep());
+        tokio::spawn(store.clone().keep_audit());
         Ok(store)
     }
 
@@ -128,6 +150,7 @@ impl Store {
         self.stop.cancel();
         let mut open = self.open.lock().await;
         self.seal_everything(&mut open, false).await?;
+        self.commit_audit().await?;
         self.catalog.close().await;
         Ok(())
     }

@@ -41,7 +41,7 @@ pub struct Stats {
     pub pending: u64,
 }
 
-enum Found {
+pub enum Found {
     Open(GroupId),
     Sealed(Revision),
 }
@@ -71,7 +71,12 @@ impl Store {
         Ok(self.workflows(project, &named).await?.items.first().map(|summary| summary.id))
     }
 
-    async fn locate(&self, open: &mut Open, project: &Project, key: Key) -> Result<Option<Found>> {
+    pub(crate) async fn locate(
+        &self,
+        open: &mut Open,
+        project: &Project,
+        key: Key,
+    ) -> Result<Option<Found>> {
         self.catch_up(open).await?;
         if let Some(id) = open.with_key(project, key) {
             return Ok(Some(Found::Open(id)));

@@ -8,7 +8,8 @@ use tracebaton_analysis::Moment;
 use tracebaton_model::Record;
 
 use crate::catalog::Revision;
-use crate::open::{Open, drop_repeats};
+use crate::ledger::Revised;
+use crate::open::{Open, drop_repeats, has_lost_content};
 use crate::segment::{Draft, Entry, Number, Part, Reading, Segment};
 use crate::{Content, Project, Result, Store};
 
@@ -22,24 +23,32 @@ pub struct Holding {
 
 impl Store {
     /// Rewrites segments of one project as one, after `edit` has had each workflow's share.
+    /// The ledger gives `reason` for whatever is removed, so it must name no person.
     pub(crate) async fn rewrite(
         &self,
         open: &mut Open,
         segments: &[Segment],
+        reason: &str,
         mut edit: impl FnMut(Number, &mut Holding),
     ) -> Result<()> {
         let (project, ids) = (&segments[0].project, segments.iter().map(|it| it.id).collect_vec());
         let mut holdings = self.holdings(project, &ids).await?;
         let (id, mut revisions) = (open.take_number(), Vec::new());
+        let mut revised = Revised::default();
         let mut draft = block_in_place(|| {
             let entries = holdings.iter_mut().map(|(number, holding)| {
-                drop_repeats(&[], &mut holding.records);
+                let before = holding.records.clone();
+                // Records that differed only in their content look alike once that has gone.
+                if !before.iter().any(has_lost_content) {
+                    drop_repeats(&[], &mut holding.records);
+                }
                 edit(*number, holding);
+                revised.note(before, &holding.records);
                 let (revision, reading) = holding.latest.take().unzip();
                 revisions.extend(revision);
                 Entry { number: *number, records: &holding.records, reading }
             });
-            Draft::new(project, id, entries.collect())
+            Draft::new(project, id, entries.collect(), |_| None)
         })?;
         for (revision, rows) in revisions.iter_mut().zip(draft.readings.drain(..).flatten()) {
             revision.reading = Some(rows);
@@ -49,8 +58,9 @@ impl Store {
         let mut transaction = self.catalog.begin().await?;
         transaction.remove_segments(&ids).await?;
         if !draft.extents.is_empty() || !revisions.is_empty() {
-            transaction.add_segment(&draft).await?;
+            self.enter_segment(&mut transaction, &draft, None).await?;
         }
+        self.enter_removals(&mut transaction, revised, reason).await?;
         transaction.put_revisions(&revisions).await?;
         transaction.set_next_number(open.next_number()).await?;
         transaction.commit().await?;

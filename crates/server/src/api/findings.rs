@@ -108,5 +108,10 @@ async fn list_findings(
     Query(filters): Query<Filters>,
 ) -> Result<Json<FindingList>> {
     let page = app.store.findings(&caller.project, &filters.into(), caller.content).await?;
+    let quoting: Vec<_> = page.items.iter().filter(|stored| stored.quotes_content).collect();
+    quoting.iter().for_each(|stored| caller.trail.about(stored.finding.workflow_id));
+    if quoting.is_empty() {
+        caller.trail.skip();
+    }
     Ok(Json(FindingList { findings: page.items, next: page.next }))
 }

@@ -1,8 +1,11 @@
 //! The HTTP API. Each module declares its routes, from which the OpenAPI document is generated.
 
 mod agents;
+mod audit;
 mod content;
 mod findings;
+mod keys;
+mod ledger;
 pub(crate) mod parameters;
 mod rules;
 mod search;
@@ -23,7 +26,9 @@ use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use agents::AgentList;
+pub use audit::AuditList;
 pub use findings::{FindingGroupList, FindingList};
+pub use keys::{KeyList, KeyRequest};
 pub use parameters::parse_time;
 pub use rules::LearnedRules;
 pub use search::HitList;
@@ -33,7 +38,7 @@ pub use triage::{StatusChange, StatusChanged};
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
-use crate::{App, ingest, jaeger};
+use crate::{App, access, ingest, jaeger};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -60,6 +65,10 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(search::routes())
         .merge(sql::routes())
         .merge(statistics::routes())
+        .merge(keys::routes())
+        .merge(audit::routes())
+        .merge(ledger::routes())
+        .merge(access::session::routes())
         .merge(system::routes())
         .merge(jaeger::routes())
 }

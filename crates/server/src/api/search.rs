@@ -68,7 +68,9 @@ async fn search(
     search.signal =
         signal.map(|it| if matches!(it, Records::Spans) { Signal::Traces } else { Signal::Logs });
     let (view, limit) = (app.view(&caller), limit.unwrap_or(20).clamp(1, 1000));
-    Ok(Json(HitList { hits: search.hits(&view, limit, signal.is_some()).await? }))
+    let hits = search.hits(&view, limit, signal.is_some()).await?;
+    hits.iter().filter_map(|hit| hit.trace_id).for_each(|trace| caller.trail.about(trace));
+    Ok(Json(HitList { hits }))
 }
 
 impl App {

@@ -92,6 +92,7 @@ async fn run_sql(
     Query(output): Query<Output>,
     Json(SqlQuery { query }): Json<SqlQuery>,
 ) -> Result<Response> {
+    caller.trail.asked(&query);
     let answer = sql::run(&app.view(&caller), &query, app.config.sql.limits()).await?;
     let file =
         |media_type, bytes: Vec<u8>| ([(header::CONTENT_TYPE, media_type)], bytes).into_response();

@@ -45,7 +45,9 @@ async fn follow_findings(
     let start = end.min(last_seen.unwrap_or(end));
     let min_severity = Some(Severity::Info);
     let interest = Interest { project: Some(caller.project), min_severity, notices: false };
-    let stopping = app.stopping.clone().cancelled_owned();
+    let watcher = app.clone();
+    let stopping =
+        async move { watcher.stopping.run_until_cancelled(watcher.gate.lapse(&headers)).await };
     let batches = stream::unfold(
         (app, interest, grew, start),
         async |(app, interest, mut grew, mut after)| {

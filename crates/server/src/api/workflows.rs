@@ -112,6 +112,7 @@ async fn list_workflows(
         cursor: filters.cursor,
     };
     let page = if filters.q.trim().is_empty() && filters.attribute.is_empty() {
+        caller.trail.skip();
         app.store.workflows(&caller.project, &filter).await?
     } else {
         let search = app.search(&caller, &filters.q, &filters.attribute).await?;
@@ -130,7 +131,11 @@ async fn get_workflow(
 ) -> Result<Json<Workflow>> {
     let key = app.find_workflow(&caller, &id).await?;
     let workflow = app.store.workflow(&caller.project, key, caller.content).await?;
-    workflow.map(Json).ok_or_else(no_such_workflow)
+    let workflow = workflow.ok_or_else(no_such_workflow)?;
+    if workflow.findings.is_empty() {
+        caller.trail.skip();
+    }
+    Ok(Json(workflow))
 }
 
 /// List a workflow's steps as a tree, in the order they are shown.
@@ -200,7 +205,9 @@ fn no_such_workflow() -> Problem {
 
 impl App {
     pub(crate) async fn find_workflow(&self, caller: &Caller, name: &str) -> Result<Key> {
-        self.store.find(&caller.project, name).await?.ok_or_else(no_such_workflow)
+        let key = self.store.find(&caller.project, name).await?.ok_or_else(no_such_workflow)?;
+        caller.trail.about(key);
+        Ok(key)
     }
 
     /// A workflow's records, with content if the caller may see it.
@@ -210,6 +217,8 @@ impl App {
         name: &str,
     ) -> Result<Vec<Record>> {
         let key = self.find_workflow(caller, name).await?;
-        Ok(self.store.records(&caller.project, key, caller.content).await?)
+        let records = self.store.records(&caller.project, key, caller.content).await?;
+        caller.trail.about_traces(&records);
+        Ok(records)
     }
 }

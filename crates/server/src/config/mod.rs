@@ -3,11 +3,15 @@
 mod environment;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
 use tracebaton_analysis::settings::{self, Interval};
 use tracebaton_store::Settings;
+
+use crate::access::oidc::Oidc;
+use crate::tls::Tls;
 
 use crate::alerts::AlertSettings;
 
@@ -24,6 +28,10 @@ pub struct Config {
     pub min_free_disk: Option<ByteSize>,
     pub max_request_size: ByteSize,
     pub allowed_hosts: Vec<String>,
+    pub keys: Option<PathBuf>,
+    pub session_lifetime: Interval,
+    pub tls: Option<Tls>,
+    pub oidc: Option<Oidc>,
     pub public_url: Option<String>,
     pub alert: Vec<AlertSettings>,
     pub sql: crate::api::SqlSettings,
@@ -42,6 +50,10 @@ impl Default for Config {
             min_free_disk: None,
             max_request_size: ByteSize::mib(64),
             allowed_hosts: Vec::new(),
+            keys: None,
+            session_lifetime: Interval(Duration::from_secs(8 * 3600)),
+            tls: None,
+            oidc: None,
             public_url: None,
             alert: Vec::new(),
             sql: Default::default(),
@@ -87,7 +99,7 @@ impl Config {
     }
 
     pub(crate) fn keys_folder(&self) -> PathBuf {
-        self.data.join("keys")
+        self.keys.clone().unwrap_or_else(|| self.data.join("keys"))
     }
 
     pub(crate) fn store_settings(&self) -> Settings {
@@ -95,12 +107,13 @@ impl Config {
             seal_after: self.seal_after.0,
             memory_budget: self.memory_budget.as_u64() as usize,
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
+            keys: self.keys.clone(),
         }
     }
 }
 
 /// The keys that hold paths, as `key` or `table.key`.
-const PATHS: &[&str] = &["data", "rules"];
+const PATHS: &[&str] = &["data", "rules", "keys", "tls.certificate", "tls.key"];
 
 /// A relative path in the file is relative to the file.
 fn anchor_paths(table: &mut toml::Table, folder: &Path) {
@@ -116,6 +129,6 @@ fn anchor_paths(table: &mut toml::Table, folder: &Path) {
 }
 
 /// Honours a byte order mark, as Windows editors write one.
-pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+pub fn read_text(path: &Path) -> std::io::Result<String> {
     std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?))
 }

@@ -28,7 +28,7 @@ pub fn router() -> Router<Arc<App>> {
         ("metrics.v1.MetricsService", None),
     ];
     let router = services.into_iter().fold(Router::new(), |router, (service, signal)| {
-        let handler = move |State(app): AppState, caller: Result<Caller>, request: Request| async move {
+        let handler = move |State(app): AppState, caller: Caller, request: Request| async move {
             let answer = export(&app, caller, signal, request).await;
             answer.unwrap_or_else(|problem| status(&app, problem).into_http())
         };
@@ -45,11 +45,11 @@ pub fn router() -> Router<Arc<App>> {
 
 async fn export(
     app: &App,
-    caller: Result<Caller>,
+    caller: Caller,
     signal: Option<Signal>,
     request: Request,
 ) -> Result<Response> {
-    let (caller, (head, body)) = (caller?, request.into_parts());
+    let (head, body) = request.into_parts();
     // Reading it first applies the limits, and OTLP's code for a message that is too large.
     let mut body = app.ingest.read(body).await?;
     // A message's first byte says whether it is compressed.
@@ -85,7 +85,7 @@ impl<'a> UnaryService<Bytes> for Export<'a> {
     }
 }
 
-fn status(app: &App, problem: Problem) -> Status {
+pub fn status(app: &App, problem: Problem) -> Status {
     app.metrics.count_refusal(&problem);
     Status::new(code(problem.status), problem.detail)
 }

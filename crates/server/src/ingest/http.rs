@@ -27,12 +27,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
 #[utoipa::path(post, path = "/v1/traces", operation_id = "export_traces", tag = "otlp",
     request_body(content(("application/x-protobuf"), ("application/json"))),
     responses((status = 200, description = "The spans are on disk")))]
-async fn traces(
-    State(app): AppState,
-    caller: Result<Caller>,
-    headers: HeaderMap,
-    body: Body,
-) -> Response {
+async fn traces(State(app): AppState, caller: Caller, headers: HeaderMap, body: Body) -> Response {
     respond(
         &app,
         &headers,
@@ -45,12 +40,7 @@ async fn traces(
 #[utoipa::path(post, path = "/v1/logs", operation_id = "export_logs", tag = "otlp",
     request_body(content(("application/x-protobuf"), ("application/json"))),
     responses((status = 200, description = "The log records are on disk")))]
-async fn logs(
-    State(app): AppState,
-    caller: Result<Caller>,
-    headers: HeaderMap,
-    body: Body,
-) -> Response {
+async fn logs(State(app): AppState, caller: Caller, headers: HeaderMap, body: Body) -> Response {
     respond(
         &app,
         &headers,
@@ -63,12 +53,7 @@ async fn logs(
 #[utoipa::path(post, path = "/v1/metrics", operation_id = "export_metrics", tag = "otlp",
     request_body(content(("application/x-protobuf"), ("application/json"))),
     responses((status = 200, description = "A partial success that says so")))]
-async fn metrics(
-    State(app): AppState,
-    caller: Result<Caller>,
-    headers: HeaderMap,
-    body: Body,
-) -> Response {
+async fn metrics(State(app): AppState, caller: Caller, headers: HeaderMap, body: Body) -> Response {
     respond(&app, &headers, "rejectedDataPoints", receive(&app, caller, None, &headers, body).await)
 }
 
@@ -98,12 +83,12 @@ impl Encoding {
 
 async fn receive(
     app: &App,
-    caller: Result<Caller>,
+    caller: Caller,
     signal: Option<Signal>,
     headers: &HeaderMap,
     body: Body,
 ) -> Result<Outcome> {
-    let (caller, body) = (caller?, app.ingest.read(body).await?);
+    let body = app.ingest.read(body).await?;
     let unsupported = "Content-Type must be application/x-protobuf or application/json";
     let decode = match Encoding::of(headers) {
         Some(Encoding::Protobuf) => protobuf::decode,
@@ -128,15 +113,18 @@ fn respond(app: &App, headers: &HeaderMap, count: &str, outcome: Result<Outcome>
             };
             ([(header::CONTENT_TYPE, encoding.media_type())], body).into_response()
         }
-        Err(problem) => {
-            app.metrics.count_refusal(&problem);
-            let status =
-                Status { code: grpc::code(problem.status).into(), message: problem.detail.clone() };
-            let body = match encoding {
-                Encoding::Protobuf => status.encode_to_vec(),
-                Encoding::Json => serde_json::to_vec(&status).unwrap_or_default(),
-            };
-            problem.respond(encoding.media_type(), body)
-        }
+        Err(problem) => refuse(app, headers, problem),
     }
+}
+
+pub fn refuse(app: &App, headers: &HeaderMap, problem: Problem) -> Response {
+    app.metrics.count_refusal(&problem);
+    let encoding = Encoding::of(headers).unwrap_or(Encoding::Json);
+    let status =
+        Status { code: grpc::code(problem.status).into(), message: problem.detail.clone() };
+    let body = match encoding {
+        Encoding::Protobuf => status.encode_to_vec(),
+        Encoding::Json => serde_json::to_vec(&status).unwrap_or_default(),
+    };
+    problem.respond(encoding.media_type(), body)
 }

@@ -96,6 +96,7 @@ async fn jaeger_search(
 ) -> Answer {
     let mut traces = Vec::new();
     for id in Search::new(parameters)?.run(&app, &caller).await? {
+        caller.trail.about(id);
         traces.push(app.store.trace(&caller.project, id, caller.content).await?);
     }
     envelope(traces.iter().filter_map(|records| Trace::of(records)))

@@ -1,8 +1,11 @@
 //! The SQL database that says what exists and where, and holds the little that is mutable.
 
+mod audit;
+mod credentials;
 mod feed;
 mod findings;
 mod inventory;
+mod ledger;
 mod page;
 mod revisions;
 mod rules;
@@ -11,6 +14,7 @@ mod summaries;
 mod triage;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::query_builder::Separated;
@@ -18,12 +22,14 @@ use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
 use sqlx::{Encode, QueryBuilder, Row, Sqlite, SqliteConnection, SqlitePool, Type};
+use tokio::sync::Notify;
 use tracebaton_analysis::join::Key;
 use tracebaton_model::Timestamp;
 
 pub use feed::{Change, FeedEntry, Interest, News, Sequence};
 pub use findings::{FindingFilter, Publication, StoredFinding};
 pub use inventory::{Sighted, SightedAgent, Sightings};
+pub use ledger::{BATCH_SIZE, Batch, Head};
 pub use page::Page;
 pub use revisions::Revision;
 pub use summaries::{Listing, Summary, WorkflowFilter};
@@ -32,25 +38,39 @@ pub use triage::{FindingStatus, Triaged};
 use crate::segment::Number;
 use crate::{Error, FORMAT_VERSION, Result};
 
-const SCHEMA: &[&str] = &[include_str!("schema/store.sql"), include_str!("schema/watch.sql")];
+const SCHEMA: &[&str] = &[
+    include_str!("schema/store.sql"),
+    include_str!("schema/access.sql"),
+    include_str!("schema/ledger.sql"),
+    include_str!("schema/watch.sql"),
+];
 
 /// Rows in one statement, so that no statement nears SQLite's limit on parameters.
 const BATCH_ROWS: usize = 500;
 
+const FILE: &str = "catalog.sqlite";
+
+#[derive(Clone)]
 pub struct Catalog {
     /// One connection, since SQLite has one writer.
     writer: SqlitePool,
     readers: SqlitePool,
+    /// Writes without waiting for the disk, so that logging a read adds little to it.
+    unsynced: SqlitePool,
+    /// Signals that the audit log has entries that the ledger lacks.
+    pub audited: Arc<Notify>,
 }
 
 /// Changes that become durable and visible together.
 pub struct Transaction(sqlx::Transaction<'static, Sqlite>);
 
 impl Catalog {
-    /// `expected` says that there are segments, which a new catalog would disown.
-    pub async fn open(path: &Path, expected: bool) -> Result<Self> {
+    /// The catalog of a data folder, which another process may have open too.
+    pub async fn open(data: &Path) -> Result<Self> {
+        // A new catalog would disown the segments.
+        let (path, expected) = (data.join(FILE), data.join("segments").exists());
         let options = SqliteConnectOptions::new()
-            .filename(path)
+            .filename(&path)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
@@ -58,15 +78,14 @@ impl Catalog {
             .row_buffer_size(1024)
             .pragma("secure_delete", "ON")
             .pragma("temp_store", "MEMORY");
-        let pool = |connections| {
-            let pool = SqlitePoolOptions::new().max_connections(connections);
-            pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None)
-        };
         // Join keys are random, so the writer caches pages and folds its log back in seldom.
         let writer =
             options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8192");
         let writer = pool(1).connect_with(writer).await?;
-        let catalog = Self { writer, readers: pool(4).connect_lazy_with(options) };
+        let unsynced = options.clone().synchronous(SqliteSynchronous::Normal);
+        let unsynced = pool(1).connect_lazy_with(unsynced.pragma("wal_autocheckpoint", "8192"));
+        let readers = pool(4).connect_lazy_with(options);
+        let catalog = Self { writer, readers, unsynced, audited: Arc::default() };
 
         let mut transaction = catalog.begin().await?;
         match sqlx::query_scalar("PRAGMA user_version").fetch_one(transaction.connection()).await? {
@@ -76,11 +95,27 @@ impl Catalog {
                 ));
             }
             0 => transaction.create_schema().await?,
-            FORMAT_VERSION => transaction.forget_unsealed_summaries().await?,
+            FORMAT_VERSION => {}
             found => return Err(Error::Format { what: path.display().to_string(), found }),
         }
         transaction.commit().await?;
         Ok(catalog)
+    }
+
+    /// The catalog as it is at this moment, whatever a server goes on to do, for reading only.
+    pub async fn snapshot(data: &Path) -> Result<Self> {
+        let path = data.join(FILE);
+        path.metadata().map_err(Error::io(&path))?;
+        let options = SqliteConnectOptions::new().filename(&path).read_only(true);
+        let only = pool(1).connect_with(options).await?;
+        sqlx::query("BEGIN").execute(&only).await?;
+        let (writer, unsynced) = (only.clone(), only.clone());
+        match sqlx::query_scalar("PRAGMA user_version").fetch_one(&only).await? {
+            0 | FORMAT_VERSION => {
+                Ok(Self { writer, readers: only, unsynced, audited: Arc::default() })
+            }
+            found => Err(Error::Format { what: path.display().to_string(), found }),
+        }
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
@@ -99,6 +134,7 @@ impl Catalog {
 
     pub async fn close(&self) {
         self.readers.close().await;
+        self.unsynced.close().await;
         self.writer.close().await;
     }
 
@@ -172,6 +208,11 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+fn pool(connections: u32) -> SqlitePoolOptions {
+    let pool = SqlitePoolOptions::new().max_connections(connections);
+    pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None)
 }
 
 /// Whether a statement with this many values is worth keeping prepared.

@@ -28,12 +28,8 @@ impl Paging {
             let (time, id) = cursor.split_once('-')?;
             Some((time.parse().ok()?, id.parse().ok()?))
         };
-        let invalid = || Error::BadRequest("`cursor` is not one that an earlier page gave".into());
-        let after = cursor.map(|cursor| parse(cursor).ok_or_else(invalid)).transpose()?;
-        match limit.unwrap_or(DEFAULT_LIMIT) {
-            0 => Err(Error::BadRequest("`limit` must be at least 1".into())),
-            limit => Ok(Self { after, limit: limit.min(MAX_LIMIT) }),
-        }
+        let after = cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+        Ok(Self { after, limit: page_size(limit)? })
     }
 
     /// Ends a query that has a `WHERE`, on rows with an `id` and the given time column.
@@ -56,4 +52,15 @@ impl Paging {
         let last = items.last().filter(|_| more).map(place);
         Page { next: last.map(|(time, id)| format!("{}-{id}", nanos(time))), items }
     }
+}
+
+pub fn page_size(limit: Option<usize>) -> Result<usize> {
+    match limit.unwrap_or(DEFAULT_LIMIT) {
+        0 => Err(Error::BadRequest("`limit` must be at least 1".into())),
+        limit => Ok(limit.min(MAX_LIMIT)),
+    }
+}
+
+pub fn bad_cursor() -> Error {
+    Error::BadRequest("`cursor` is not one that an earlier page gave".into())
 }

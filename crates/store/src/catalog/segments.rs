@@ -97,6 +97,7 @@ impl Transaction {
     pub async fn remove_segments(&mut self, segments: &[SegmentId]) -> Result<()> {
         self.execute_in("DELETE FROM extents WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM superseded WHERE segment IN", segments).await?;
+        self.execute_in("DELETE FROM segment_files WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM segments WHERE id IN", segments).await
     }
 }

@@ -230,7 +230,7 @@ impl Transaction {
     }
 
     /// Their records are in the journal, and are about to be replayed under new numbers.
-    pub(super) async fn forget_unsealed_summaries(&mut self) -> Result<()> {
+    pub async fn forget_unsealed_summaries(&mut self) -> Result<()> {
         sqlx::query("DELETE FROM summaries WHERE sealed = 0").execute(self.connection()).await?;
         Ok(())
     }

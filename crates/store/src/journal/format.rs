@@ -113,7 +113,7 @@ fn frame(bytes: &[u8]) -> Option<(Delivery, usize)> {
         payload.split_off(..length)
     };
     let project = str::from_utf8(part()?).ok()?.parse().ok()?;
-    let receipt = Receipt { at, origin, credential: str::from_utf8(part()?).ok()?.into() };
+    let receipt = Receipt { at, origin, credential: str::from_utf8(part()?).ok()?.into(), seal: 0 };
     let mut records = Vec::new();
     for signal in SIGNALS {
         records.append(&mut protobuf::decode(signal, part()?, &receipt).ok()?.records);

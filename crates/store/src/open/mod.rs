@@ -19,7 +19,7 @@ use tracebaton_model::Record;
 
 pub use check::{TOO_LARGE, derive};
 pub use group::Group;
-pub use repeats::drop_repeats;
+pub use repeats::{drop_repeats, has_lost_content};
 
 use crate::catalog::Revision;
 use crate::intake::Delivery;

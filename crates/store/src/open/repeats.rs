@@ -7,11 +7,6 @@ use tracebaton_model::{Record, Value, is_content};
 
 /// Removes from `fresh` whatever repeats a sealed record or an earlier fresh one.
 pub fn drop_repeats(sealed: &[Record], fresh: &mut Vec<Record>) {
-    let has_lost_content = |record: &Record| {
-        let mut lost = false;
-        record.for_each_content(|value| lost |= matches!(value, Value::Withheld(_)));
-        lost
-    };
     let logs = sealed.iter().chain(&*fresh).filter(|record| record.as_log().is_some());
     let with_content = !logs.into_iter().any(has_lost_content);
 
@@ -30,6 +25,12 @@ pub fn drop_repeats(sealed: &[Record], fresh: &mut Vec<Record>) {
     }
     let mut repeated = repeated[sealed.len()..].iter();
     fresh.retain(|_| repeated.next() == Some(&false));
+}
+
+pub fn has_lost_content(record: &Record) -> bool {
+    let mut lost = false;
+    record.for_each_content(|value| lost |= matches!(value, Value::Withheld(_)));
+    lost
 }
 
 /// Equal for equal records, and nearly always different for others. Many logs can share a span

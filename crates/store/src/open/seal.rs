@@ -62,6 +62,7 @@ impl Store {
         groups: &[(&Group, Moment)],
         next_number: Number,
     ) -> Result<()> {
+        let mut sealer = self.sealer(project).await?;
         let mut revisions =
             groups.iter().map(|(group, at)| next_revision(group, *at)).collect_vec();
         let entries = groups.iter().zip(&revisions).map(|((group, moment), revision)| Entry {
@@ -73,7 +74,8 @@ impl Store {
                 moment: *moment,
             }),
         });
-        let mut draft = block_in_place(|| Draft::new(project, segment, entries.collect()))?;
+        let seal = |records: &[&_]| Some(sealer.seal(records));
+        let mut draft = block_in_place(|| Draft::new(project, segment, entries.collect(), seal))?;
         for (revision, rows) in revisions.iter_mut().zip(&mut draft.readings) {
             revision.reading = rows.take().or(revision.reading.take());
         }
@@ -86,7 +88,7 @@ impl Store {
 
         self.segments.put(&mut draft).await?;
         let mut transaction = self.catalog.begin().await?;
-        transaction.add_segment(&draft).await?;
+        self.enter_segment(&mut transaction, &draft, Some(sealer)).await?;
         for (group, _) in groups.iter().filter(|(group, _)| group.sealed.is_some()) {
             for base in group.bases.iter().filter(|base| base.number != group.number()) {
                 transaction.merge(base.number, group.number()).await?;

@@ -24,6 +24,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use tracebaton_ledger::Hash;
 use tracebaton_model::{Text, Timestamp};
 
 pub use derived::{Reading, ReadingRows, Version};
@@ -122,6 +123,11 @@ impl Segments {
     pub fn open(folder: &Path) -> Result<Self> {
         folder::create(folder)?;
         remove_unfinished_uploads(folder)?;
+        Self::inspect(folder)
+    }
+
+    /// Changes nothing, so a server may be using the folder.
+    pub fn inspect(folder: &Path) -> Result<Self> {
         let objects = Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true));
         Ok(Self { objects, footers: quick_cache::sync::Cache::new(1024) })
     }
@@ -138,6 +144,15 @@ impl Segments {
         let Some(failure) = failure else { return Ok(()) };
         self.delete(&draft.segment, &Part::ALL).await?;
         Err(failure.into())
+    }
+
+    /// `None` if there is no such object.
+    pub async fn hash(&self, path: &ObjectPath) -> Result<Option<Hash>> {
+        match self.objects.get(path).await {
+            Ok(object) => Ok(Some(Hash::blake3(&object.bytes().await?))),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub async fn delete(&self, segment: &Segment, parts: &[Part]) -> Result<()> {

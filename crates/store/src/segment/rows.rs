@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int32Type, TimestampNanosecondType};
+use arrow_array::types::{Int32Type, Int64Type, TimestampNanosecondType};
 use arrow_array::{
-    Array, ArrayRef, Int32Array, RecordBatch, StringArray, TimestampNanosecondArray,
+    Array, ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, TimestampNanosecondArray,
 };
 use arrow_schema::ArrowError;
 use foldhash::HashMap;
@@ -62,6 +62,11 @@ struct EmitterRow<A> {
 
 /// The rows of some spans, or of some log records.
 pub fn write(records: &[&Record]) -> Result<RecordBatch, ArrowError> {
+    write_sealed(records, &records.iter().map(|it| it.receipt().seal).collect::<Vec<_>>())
+}
+
+/// The same, given the number of the seal of each.
+pub fn write_sealed(records: &[&Record], seals: &[u64]) -> Result<RecordBatch, ArrowError> {
     let spans: Vec<_> = records.iter().filter_map(|record| record.as_span()).collect();
     let logs: Vec<_> = records.iter().filter_map(|record| record.as_log()).collect();
     let mut columns = vec![
@@ -75,6 +80,7 @@ pub fn write(records: &[&Record]) -> Result<RecordBatch, ArrowError> {
         ("emitter", emitters(records)),
         ("details", jsons(records, |it| Some(details(it)).filter(|it| *it != Details::default()))),
         ("received_at", times(records, |it| it.receipt().at)),
+        ("seal", Arc::new(Int64Array::from_iter_values(seals.iter().map(|seal| *seal as i64)))),
     ]);
     RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, it)| (name, it, true)))
 }
@@ -288,7 +294,9 @@ impl Details {
 
     fn receipt(&self, row: &Row) -> Receipt {
         let at = row.time("received_at");
-        Receipt { at, credential: self.credential.clone(), origin: self.origin }
+        let seals = row.column("seal").and_then(|it| it.as_primitive_opt::<Int64Type>());
+        let seal = seals.map_or(0, |seals| seals.value(row.index) as u64);
+        Receipt { at, credential: self.credential.clone(), origin: self.origin, seal }
     }
 }
 

@@ -18,7 +18,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{KeyValue, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::{Part, SegmentId, Segments};
+use super::{Extent, Part, Segment, SegmentId, Segments};
 use crate::{Error, FORMAT_VERSION, Project, Result};
 
 pub const PAGE_ROWS: usize = 1024;
@@ -26,8 +26,8 @@ const VERSION_KEY: &str = "tracebaton.format";
 
 /// Columns with few distinct values. A reader of one row must read a column's whole dictionary,
 /// so the others have none.
-const REPETITIVE: [&str; 8] =
-    ["service", "name", "kind", "status", "flags", "emitter", "details", "received_at"];
+const REPETITIVE: [&str; 9] =
+    ["service", "name", "kind", "status", "flags", "emitter", "details", "received_at", "seal"];
 
 /// One file from batches of one schema. `None` if there are no batches.
 pub fn write(
@@ -99,20 +99,7 @@ impl Segments {
         rows: impl FnOnce(u64) -> Vec<Range<u64>>,
     ) -> Result<Vec<RecordBatch>> {
         let path = part.path(project, segment);
-        let file = || File { objects: self.objects.clone(), path: path.clone() };
-        let failed = |error| match error {
-            ParquetError::External(error) if error.is::<object_store::Error>() => {
-                Error::Objects(*error.downcast().expect("the type was checked"))
-            }
-            error => Error::damaged(&path)(error),
-        };
-        let footer = async {
-            let mut file = file();
-            let footer = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new());
-            let footer = footer.await.map_err(failed)?;
-            check_version(&path, footer.metadata()).map(|()| footer)
-        };
-        let footer = self.footers.get_or_insert_async(&(segment, part), footer).await?;
+        let (footer, failed) = (self.footer(project, segment, part).await?, failure(&path));
         let total = footer.metadata().file_metadata().num_rows() as usize;
         let rows = rows(total as u64).into_iter().filter(|rows| !rows.is_empty());
         let rows: Vec<_> = rows.map(|rows| rows.start as usize..rows.end as usize).collect();
@@ -124,12 +111,51 @@ impl Segments {
             fields.filter(|(_, it)| columns.is_none_or(|all| all.contains(&it.name().as_str())));
         let projection =
             ProjectionMask::roots(footer.parquet_schema(), wanted.map(|(index, _)| index));
-        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(file(), footer)
+        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(self.file(&path), footer)
             .with_projection(projection)
             .with_batch_size(8 * PAGE_ROWS)
             .with_row_selection(RowSelection::from_consecutive_ranges(rows.into_iter(), total))
             .build();
-        stream.map_err(failed)?.try_collect().await.map_err(failed)
+        stream.map_err(&failed)?.try_collect().await.map_err(&failed)
+    }
+
+    /// All the rows of a segment's two tables of records, whatever the catalog says of them.
+    pub async fn whole(&self, segment: &Segment) -> Extent {
+        let rows = async |part| {
+            let footer = self.footer(&segment.project, segment.id, part).await;
+            0..footer.map_or(0, |footer| footer.metadata().file_metadata().num_rows() as u64)
+        };
+        let (spans, logs) = (rows(Part::Spans).await, rows(Part::Logs).await);
+        Extent { segment: segment.id, ordinal: 0, workflow: 0, spans, logs, content: 0..0 }
+    }
+
+    async fn footer(
+        &self,
+        project: &Project,
+        segment: SegmentId,
+        part: Part,
+    ) -> Result<ArrowReaderMetadata> {
+        let footer = async {
+            let path = part.path(project, segment);
+            let mut file = self.file(&path);
+            let footer = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new());
+            let footer = footer.await.map_err(failure(&path))?;
+            check_version(&path, footer.metadata()).map(|()| footer)
+        };
+        self.footers.get_or_insert_async(&(segment, part), footer).await
+    }
+
+    fn file(&self, path: &Path) -> File {
+        File { objects: self.objects.clone(), path: path.clone() }
+    }
+}
+
+fn failure(path: &Path) -> impl Fn(ParquetError) -> Error {
+    move |error| match error {
+        ParquetError::External(error) if error.is::<object_store::Error>() => {
+            Error::Objects(*error.downcast().expect("the type was checked"))
+        }
+        error => Error::damaged(path)(error),
     }
 }
 

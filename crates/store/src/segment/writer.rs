@@ -1,10 +1,11 @@
 //! Lays workflows out as a segment, in memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use foldhash::HashSet;
 use itertools::Itertools;
+use tracebaton_ledger::Hash;
 use tracebaton_model::{Record, Signal, Timestamp};
 
 use super::filter::FilterWriter;
@@ -29,11 +30,20 @@ pub struct Draft {
     /// For each entry, where its reading lies.
     pub readings: Vec<Option<ReadingRows>>,
     pub operations: BTreeSet<Operation>,
+    /// Of each object, by its path.
+    pub hashes: BTreeMap<String, Hash>,
     pub(super) parts: Vec<(Part, Vec<u8>)>,
 }
 
 impl Draft {
-    pub fn new(project: &Project, id: SegmentId, entries: Vec<Entry>) -> Result<Self> {
+    /// `seal` is shown each extent's records, and numbers their seal unless they have one already.
+    pub fn new(
+        project: &Project,
+        id: SegmentId,
+        entries: Vec<Entry>,
+        mut seal: impl FnMut(&[&Record]) -> Option<u64>,
+    ) -> Result<Self> {
+        let (mut span_seals, mut log_seals) = (Vec::new(), Vec::new());
         let (mut spans, mut logs, mut extents) = (Vec::new(), Vec::new(), Vec::new());
         let mut pack = PackWriter::new().map_err(Error::encoding)?;
         let mut filters = FilterWriter::new();
@@ -43,6 +53,10 @@ impl Draft {
             records.sort_by_key(|it| (it.signal() == Signal::Logs, it.trace_id(), it.time()));
             let split = records.partition_point(|record| record.signal() == Signal::Traces);
             filters.add(ordinal, &records);
+            let new_seal = seal(&records);
+            let seal_of = |record: &&Record| new_seal.unwrap_or(record.receipt().seal);
+            span_seals.extend(records[..split].iter().map(seal_of));
+            log_seals.extend(records[split..].iter().map(seal_of));
             extents.push(Extent {
                 segment: id,
                 ordinal,
@@ -59,8 +73,12 @@ impl Draft {
             (Part::LabelWords, labels),
             (Part::ContentWords, content),
         ];
-        for (part, records) in [(Part::Spans, &spans), (Part::Logs, &logs)] {
-            let file = table::write(project, records.chunks(PAGE_ROWS).map(rows::write));
+        for (part, records, seals) in
+            [(Part::Spans, &spans, span_seals), (Part::Logs, &logs, log_seals)]
+        {
+            let pages = records.chunks(PAGE_ROWS).zip(seals.chunks(PAGE_ROWS));
+            let file =
+                table::write(project, pages.map(|(page, seals)| rows::write_sealed(page, seals)));
             parts.push((part, file.map_err(Error::encoding)?));
         }
         let readings = reading_rows(id, &entries);
@@ -71,6 +89,10 @@ impl Draft {
                 .push((part, table::write(project, batches.into_iter()).map_err(Error::encoding)?));
         }
 
+        let parts =
+            parts.into_iter().filter_map(|(part, bytes)| Some((part, bytes?))).collect_vec();
+        let hash =
+            |(part, bytes): &(Part, Vec<u8>)| (part.path(project, id).into(), Hash::blake3(bytes));
         let records = || spans.iter().chain(&logs);
         Ok(Self {
             segment: Segment {
@@ -85,7 +107,8 @@ impl Draft {
             extents,
             readings,
             operations: operations(&spans),
-            parts: parts.into_iter().filter_map(|(part, bytes)| Some((part, bytes?))).collect(),
+            hashes: parts.iter().map(hash).collect(),
+            parts,
         })
     }
 }

@@ -35,7 +35,8 @@ impl Demo {
             })?;
         // A server that listens on every address is reached on this machine's own.
         let url = server.url().replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");
-        let shown = present(&Client::new(url.parse()?, None)?).await;
+        let shown = present(&Client::new(url.parse()?, server.first_key.clone())?).await;
+        super::serve::show_first_key(&server);
         if shown.is_ok() {
             stop.await;
         }

@@ -2,11 +2,13 @@
 
 mod agents;
 mod arguments;
+mod audit;
 mod check;
 mod demo;
 mod export;
 mod findings;
 mod import;
+mod keys;
 mod list;
 mod maintain;
 mod rules;
@@ -47,6 +49,10 @@ pub enum Command {
     Search(search::Search),
     /// Run a read-only SQL query
     Sql(sql::Sql),
+    /// Make, list and revoke API keys
+    Keys(keys::Keys),
+    /// List who read content or changed something
+    Audit(audit::Audit),
     /// Seal, compact and apply retention now
     Maintain(maintain::Maintain),
 }
@@ -67,6 +73,8 @@ impl Command {
             Self::Rules(command) => command.run().await,
             Self::Search(command) => command.run().await,
             Self::Sql(command) => command.run().await,
+            Self::Keys(command) => command.run().await,
+            Self::Audit(command) => command.run().await,
             Self::Maintain(command) => command.run().await,
         }
     }

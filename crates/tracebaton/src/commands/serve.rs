@@ -53,6 +53,7 @@ impl Serve {
         let log = tracing_subscriber::fmt().with_max_level(tracing::Level::INFO).with_target(false);
         log.with_writer(std::io::stderr).init();
         let server = Server::start(config).await?;
+        show_first_key(&server);
         tracing::info!("keeping records in {}", folder.display());
         tracing::info!("OTLP/gRPC on {}", server.grpc_url());
         tracing::info!("OTLP/HTTP and the API on {}", server.url());
@@ -60,6 +61,14 @@ impl Serve {
         tracing::info!("sealing open workflows, then stopping");
         server.stop().await?;
         Ok(Exit::Fine)
+    }
+}
+
+pub fn show_first_key(server: &Server) {
+    if let Some(key) = &server.first_key {
+        crate::terminal::note(format_args!(
+            "beyond loopback every request needs a key. This admin key is shown only now: {key}"
+        ));
     }
 }
 

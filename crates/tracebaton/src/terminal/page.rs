@@ -34,6 +34,11 @@ impl Page {
         self.hanging(Line::default(), &Line::default(), line);
     }
 
+    /// Text that will be copied, such as a key, and so is never wrapped.
+    pub fn unbroken(&mut self, line: Line) {
+        self.push(&line);
+    }
+
     pub fn indented(&mut self, columns: usize, line: Line) {
         let indent = Line::plain(" ".repeat(columns));
         self.hanging(indent.clone(), &indent, line);

@@ -132,7 +132,8 @@ impl Server {
     /// Runs a command against it, in the scratch folder.
     pub fn run(&self, arguments: &[&str]) -> Output {
         let mut command = tracebaton();
-        command.current_dir(self.folder.path()).args(arguments).env("TRACEBATON_URL", &self.url);
+        command.current_dir(self.folder.path()).args(arguments);
+        command.envs((!self.url.is_empty()).then_some(("TRACEBATON_URL", &self.url)));
         command.envs(self.key.iter().map(|key| ("TRACEBATON_API_KEY", key))).output().unwrap()
     }
 

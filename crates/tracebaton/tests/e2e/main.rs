@@ -1,5 +1,6 @@
 //! The real binary, driven as its users drive it.
 
+mod access;
 mod alerts;
 mod check;
 mod commands;

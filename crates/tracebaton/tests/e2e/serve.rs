@@ -99,7 +99,7 @@ async fn errors_are_problem_documents() {
         ("/api/v1/workflows?since=soon", 400, "not a time"),
         ("/api/v1/workflows?cursor=1", 400, "cursor"),
         ("/api/v1/traces/xyz", 400, "32 hexadecimal digits"),
-        ("/api/v1/maintain", 405, "Method Not Allowed"),
+        ("/api/v1/maintain", 405, "takes POST"),
         ("/api/v2", 404, "no such route"),
     ];
     for (path, status, detail) in cases {

@@ -1,0 +1,5 @@
+mod bundle;
+mod commitment;
+mod log;
+mod records;
+mod standards;

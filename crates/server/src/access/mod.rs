@@ -1,0 +1,122 @@
+//! Who may do what. Every request, on both ports, passes through [`check`].
+//!
+//! Credentials are needed beyond loopback, once any key has been made, and with sign-in configured.
+//! Until then whoever reaches the port is an admin, but cannot make a key.
+
+mod cookie;
+mod identity;
+pub mod oidc;
+mod permission;
+mod routes;
+pub mod session;
+mod trail;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use tracebaton_store::Content;
+
+pub use identity::{Gate, Identity, KEY_CACHE};
+pub use permission::Permission;
+pub use trail::Trail;
+
+use crate::caller::Caller;
+use crate::problem::{Problem, Result};
+use crate::{App, AppState, ingest};
+use routes::{Audit, ROUTES};
+
+/// Under these, a path that is no route is a mistake. Elsewhere it is a page of the UI.
+const API_PREFIXES: [&str; 6] = ["/api", "/v1", "/jaeger", "/mcp", "/oauth", "/gateway"];
+
+/// How long a refused request's body is read for. A client that is cut off while it writes never
+/// sees the answer.
+const DRAINING: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// The method and path of every route, on either port.
+pub fn declared_routes() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ROUTES.iter().map(|(method, path, ..)| (*method, *path))
+}
+
+pub async fn check(State(app): AppState, mut request: Request, next: Next) -> Response {
+    let (permission, audit) = match requirement(&request) {
+        Some((Permission::Public, _)) => return next.run(request).await,
+        Some(requirement) => requirement,
+        None => return undeclared(&app, request).await,
+    };
+    let caller = match app.caller(request.headers()).await {
+        Ok(caller) => caller,
+        Err(problem) => return refuse(&app, request, problem).await,
+    };
+    let allowed = caller.require(permission);
+    let action = match audit {
+        Audit::Always(action) => Some(action),
+        Audit::Content(action) if caller.content == Content::Shown => Some(action),
+        Audit::Content(action) | Audit::Refusals(action) if allowed.is_err() => Some(action),
+        _ => None,
+    };
+    request.extensions_mut().insert(caller.clone());
+    let logger = app.clone();
+    let answer = async move |request| match allowed {
+        Ok(()) => next.run(request).await,
+        Err(problem) => refuse(&app, request, problem).await,
+    };
+    match action {
+        Some(action) => trail::audited(logger, caller, action, request, answer).await,
+        None => answer(request).await,
+    }
+}
+
+fn requirement(request: &Request) -> Option<(Permission, Audit)> {
+    let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
+    let Some(route) = request.extensions().get::<MatchedPath>() else {
+        let path = request.uri().path();
+        let is_page = method == Method::GET && !API_PREFIXES.iter().any(|it| path.starts_with(it));
+        return Some((if is_page { Permission::Public } else { Permission::Any }, Audit::None));
+    };
+    let row = ROUTES.iter().find(|row| row.1 == route.as_str() && row.0 == method)?;
+    Some((row.2, row.3))
+}
+
+async fn undeclared(app: &App, request: Request) -> Response {
+    if let Err(problem) = app.caller(request.headers()).await {
+        return refuse(app, request, problem).await;
+    }
+    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+    let methods: Vec<_> =
+        declared_routes().filter(|it| Some(it.1) == route).map(|it| it.0).collect();
+    if methods.is_empty() {
+        return Problem::forbidden("this route is not in the access table").into_response();
+    }
+    let methods = methods.join(", ");
+    let problem =
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {methods}"));
+    ([(header::ALLOW, methods)], problem).into_response()
+}
+
+/// Answers in the form that the route's clients read.
+async fn refuse(app: &App, request: Request, problem: Problem) -> Response {
+    let (head, body) = request.into_parts();
+    let mut chunks = body.into_data_stream();
+    let drained = async { while let Some(Ok(_)) = chunks.next().await {} };
+    let _ = tokio::time::timeout(DRAINING, drained).await;
+    let challenge = problem.status == StatusCode::UNAUTHORIZED;
+    let mut response = match head.uri.path() {
+        path if path.starts_with("/opentelemetry.") => {
+            ingest::grpc::status(app, problem).into_http()
+        }
+        path if path.starts_with("/v1/") => ingest::http::refuse(app, &head.headers, problem),
+        _ => problem.into_response(),
+    };
+    if challenge {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    response
+}
+
+impl App {
+    async fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+        Caller::new(self.gate.identify(headers).await?, headers)
+    }
+}

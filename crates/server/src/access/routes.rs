@@ -1,0 +1,79 @@
+//! What each route takes, and what it leaves in the audit log. A route that is not here is refused
+//! to everybody.
+
+use super::Permission::{self, *};
+
+#[derive(Clone, Copy)]
+pub enum Audit {
+    None,
+    /// It can answer with content. Logged when the caller is one who sees that.
+    Content(&'static str),
+    Always(&'static str),
+    /// What it does is logged in the transaction that does it.
+    Refusals(&'static str),
+}
+
+const READ: Audit = Audit::Content("content.read");
+const SEARCH: Audit = Audit::Always("query.search");
+
+#[rustfmt::skip]
+pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
+    ("GET", "/healthz", Public, Audit::None),
+    ("GET", "/readyz", Public, Audit::None),
+    ("GET", "/auth/session", Public, Audit::None),
+    ("POST", "/auth/session", Any, Audit::Always("session.start")),
+    ("DELETE", "/auth/session", Public, Audit::None),
+    ("GET", "/auth/login", Public, Audit::None),
+    ("GET", "/auth/callback", Public, Audit::None),
+    ("GET", "/api/openapi.json", Any, Audit::None),
+
+    ("POST", "/v1/traces", Ingest, Audit::None),
+    ("POST", "/v1/logs", Ingest, Audit::None),
+    ("POST", "/v1/metrics", Ingest, Audit::None),
+    ("POST", "/opentelemetry.proto.collector.trace.v1.TraceService/Export", Ingest, Audit::None),
+    ("POST", "/opentelemetry.proto.collector.logs.v1.LogsService/Export", Ingest, Audit::None),
+    ("POST", "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", Ingest, Audit::None),
+    ("PUT", "/api/v1/traces/{trace_id}/spans/{span_id}/content", Ingest, Audit::None),
+
+    ("GET", "/api/v1/stats", Read, Audit::None),
+    ("GET", "/api/v1/workflows", Read, SEARCH),
+    ("GET", "/api/v1/workflows/{id}", Read, READ),
+    ("GET", "/api/v1/workflows/{id}/steps", Read, READ),
+    ("GET", "/api/v1/workflows/{id}/steps/{step}", Read, READ),
+    ("GET", "/api/v1/workflows/{id}/instrumentation", Read, Audit::None),
+    ("GET", "/api/v1/workflows/{id}/records", Read, Audit::Always("export.records")),
+    ("GET", "/api/v1/findings", Read, READ),
+    ("GET", "/api/v1/findings/groups", Read, Audit::None),
+    ("GET", "/api/v1/findings/stream", Read, Audit::None),
+    ("GET", "/api/v1/agents", Read, Audit::None),
+    ("GET", "/api/v1/rules", Read, Audit::None),
+    ("GET", "/api/v1/traces/{trace_id}", Read, READ),
+    ("GET", "/api/v1/traces/{trace_id}/spans/{span_id}/content", Read, READ),
+
+    ("GET", "/api/v1/search", Read, SEARCH),
+    ("POST", "/api/v1/sql", Read, Audit::Always("query.sql")),
+    ("GET", "/api/v1/sql/tables", Read, Audit::None),
+    ("GET", "/api/v1/sessions", Read, Audit::None),
+    ("GET", "/api/v1/statistics", Read, Audit::None),
+
+    ("POST", "/api/v1/findings/{id}/status", Investigate, Audit::Always("finding.triage")),
+    ("POST", "/api/v1/rules/learn", Investigate, Audit::None),
+    ("POST", "/api/v1/rules/test", Investigate, READ),
+    ("GET", "/metrics", Monitor, Audit::None),
+
+    ("GET", "/jaeger/api/services", Read, Audit::None),
+    ("GET", "/jaeger/api/services/{service}/operations", Read, Audit::None),
+    ("GET", "/jaeger/api/dependencies", Read, Audit::None),
+    ("GET", "/jaeger/api/traces", Read, SEARCH),
+    ("GET", "/jaeger/api/traces/{trace_id}", Read, READ),
+
+    ("GET", "/api/v1/ledger/key", Any, Audit::None),
+    ("GET", "/api/v1/ledger/checkpoint", Any, Audit::None),
+    ("GET", "/api/v1/ledger/consistency", Any, Audit::None),
+    ("GET", "/api/v1/audit", ReadAudit, Audit::Refusals("audit.read")),
+
+    ("GET", "/api/v1/keys", Administer, Audit::None),
+    ("POST", "/api/v1/keys", Administer, Audit::Refusals("key.create")),
+    ("DELETE", "/api/v1/keys/{id}", Administer, Audit::Refusals("key.revoke")),
+    ("POST", "/api/v1/maintain", Administer, Audit::Always("store.maintain")),
+];

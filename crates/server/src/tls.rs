@@ -1,0 +1,91 @@
+//! TLS on both ports.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::Listener;
+use serde::Deserialize;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::server::TlsStream;
+
+use crate::ConfigError;
+use crate::config::read_text;
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+/// The `[tls]` table.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    /// PEM: the server's certificate, then any intermediates.
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl Tls {
+    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, ConfigError> {
+        let read = |key, path: &PathBuf| {
+            read_text(path).map_err(ConfigError::at(format!("tls.{key} ({})", path.display())))
+        };
+        let (chain, key) = (read("certificate", &self.certificate)?, read("key", &self.key)?);
+        let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
+        let chain = chain.ok().filter(|chain| !chain.is_empty());
+        let chain = chain
+            .ok_or("it holds no PEM certificate")
+            .map_err(ConfigError::at("tls.certificate"))?;
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
+        let key =
+            key.or(Err("it holds no unencrypted PEM key")).map_err(ConfigError::at("tls.key"))?;
+        let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions();
+        let config = builder.and_then(|it| it.with_no_client_auth().with_single_cert(chain, key));
+        let mut config = config.map_err(ConfigError::at("tls"))?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Arc::new(config).into())
+    }
+}
+
+/// Shakes hands with many clients at once, so that a slow one holds up nobody.
+pub struct TlsListener<L: Listener> {
+    plain: L,
+    acceptor: TlsAcceptor,
+    handshakes: JoinSet<Option<(TlsStream<L::Io>, SocketAddr)>>,
+}
+
+impl<L: Listener> TlsListener<L> {
+    pub fn new(plain: L, acceptor: TlsAcceptor) -> Self {
+        Self { plain, acceptor, handshakes: JoinSet::new() }
+    }
+}
+
+impl<L: Listener<Addr = SocketAddr>> Listener for TlsListener<L> {
+    type Io = TlsStream<L::Io>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            tokio::select! {
+                (stream, peer) = self.plain.accept() => {
+                    let handshake = tokio::time::timeout(HANDSHAKE_TIME, self.acceptor.accept(stream));
+                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
+                }
+                Some(finished) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = finished {
+                        return connection;
+                    }
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.plain.local_addr()
+    }
+}

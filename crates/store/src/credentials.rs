@@ -1,0 +1,234 @@
+//! API keys and sign-in sessions. A secret is shown once, and only its hash is kept.
+
+use std::path::Path;
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use tracebaton_ledger::{Hash, random};
+use tracebaton_model::{Text, Timestamp, const_hex};
+use utoipa::ToSchema;
+
+use crate::catalog::Catalog;
+use crate::{AuditEvent, Error, Project, Result, Store, folder, now};
+
+const KEY_PREFIX: &str = "tbk_";
+const SESSION_PREFIX: &str = "tbs_";
+/// A key's id is its first digits, so that one found in the open can be revoked.
+const ID_DIGITS: usize = 12;
+const LONGEST_NAME: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Ingest,
+    Viewer,
+    Investigator,
+    Auditor,
+    Privacy,
+    Agent,
+    Approver,
+    Admin,
+}
+
+tracebaton_model::named_variants!(Role);
+
+/// Where a role holds: one project, or with `*` all of them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct Reach(pub Option<Project>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Grant {
+    pub role: Role,
+    pub project: Reach,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ApiKey {
+    #[schema(value_type = String)]
+    pub id: Text,
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub created_at: Timestamp,
+    pub revoked_at: Option<Timestamp>,
+}
+
+/// A key as it is shown the one time.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NewKey {
+    pub key: String,
+    #[serde(flatten)]
+    pub details: ApiKey,
+}
+
+/// Someone who signed in with a browser.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub holder: Holder,
+    pub expires_at: Timestamp,
+}
+
+/// What a session rests on, from which its roles are worked out afresh at each request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    /// A key's id.
+    Key(Text),
+    User {
+        name: String,
+        groups: Vec<String>,
+    },
+}
+
+pub struct Credentials(Catalog);
+
+impl Store {
+    pub fn credentials(&self) -> Credentials {
+        Credentials(self.catalog.clone())
+    }
+}
+
+impl Credentials {
+    /// The credentials of a data folder, whether or not a server is using it, or ever has.
+    pub async fn open(data: &Path) -> Result<Self> {
+        folder::create(data)?;
+        Catalog::open(data).await.map(Self)
+    }
+
+    pub async fn close(self) {
+        self.0.close().await;
+    }
+
+    /// What a key or a session is looked up by. Secrets are random, so a fast hash is enough.
+    pub fn hash(secret: &str) -> Hash {
+        Hash::sha256(&[secret.as_bytes()])
+    }
+
+    /// Every key ever made, oldest first.
+    pub async fn keys(&self) -> Result<Vec<(Hash, ApiKey)>> {
+        self.0.api_keys().await
+    }
+
+    pub async fn create_key(
+        &self,
+        grant: Grant,
+        name: Option<String>,
+        actor: &str,
+    ) -> Result<NewKey> {
+        let unfit = |it: &String| it.len() > LONGEST_NAME || it.contains(char::is_control);
+        if name.as_ref().is_some_and(unfit) {
+            let rule = format!("a key's name is one line of at most {LONGEST_NAME} bytes");
+            return Err(Error::BadRequest(rule));
+        }
+        let digits = const_hex::encode(random::<32>());
+        let id = digits[..ID_DIGITS].into();
+        let details = ApiKey { id, name, grant, created_at: now(), revoked_at: None };
+        let key = format!("{KEY_PREFIX}{digits}");
+        self.put_key(Self::hash(&key), &details, actor, "key.create").await?;
+        Ok(NewKey { key, details })
+    }
+
+    /// Revokes the key with this id, if `reach` covers it.
+    pub async fn revoke_key(&self, id: &str, reach: &Reach, actor: &str) -> Result<Option<ApiKey>> {
+        let wanted =
+            |key: &ApiKey| key.id.eq_ignore_ascii_case(id) && reach.covers(&key.grant.project);
+        let Some((hash, mut key)) = self.keys().await?.into_iter().find(|(_, key)| wanted(key))
+        else {
+            return Ok(None);
+        };
+        if key.revoked_at.is_none() {
+            key.revoked_at = Some(now());
+            self.put_key(hash, &key, actor, "key.revoke").await?;
+        }
+        Ok(Some(key))
+    }
+
+    async fn put_key(&self, hash: Hash, key: &ApiKey, actor: &str, action: &str) -> Result<()> {
+        let Grant { role, project } = &key.grant;
+        let about = vec![format!("key:{}", key.id), format!("role:{role}")];
+        let event = AuditEvent::within(project.clone(), actor, action);
+        let mut transaction = self.0.begin().await?;
+        transaction.put_api_key(hash, key).await?;
+        transaction.add_audit(&AuditEvent { about, ..event }).await?;
+        transaction.commit().await?;
+        self.0.audited.notify_one();
+        Ok(())
+    }
+
+    /// Returns the session's secret.
+    pub async fn start_session(&self, session: &Session) -> Result<String> {
+        let secret = format!("{SESSION_PREFIX}{}", const_hex::encode(random::<32>()));
+        let mut transaction = self.0.begin().await?;
+        transaction.remove_session(Self::hash(&secret)).await?;
+        transaction.add_session(Self::hash(&secret), session).await?;
+        transaction.commit().await.map(|()| secret)
+    }
+
+    /// `None` once it has expired or ended.
+    pub async fn session(&self, secret: &str) -> Result<Option<Session>> {
+        self.0.session(Self::hash(secret)).await
+    }
+
+    pub async fn end_session(&self, secret: &str) -> Result<()> {
+        let mut transaction = self.0.begin().await?;
+        transaction.remove_session(Self::hash(secret)).await?;
+        transaction.commit().await
+    }
+}
+
+impl ApiKey {
+    /// The id in a key, or the text itself if it is not a key.
+    pub fn id_in(text: &str) -> &str {
+        text.strip_prefix(KEY_PREFIX).and_then(|digits| digits.get(..ID_DIGITS)).unwrap_or(text)
+    }
+}
+
+impl Reach {
+    pub const ALL: Self = Self(None);
+
+    pub fn includes(&self, project: &Project) -> bool {
+        self.0.as_ref().is_none_or(|own| own == project)
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.0.is_none() || self == other
+    }
+}
+
+impl Grant {
+    /// With no project named, an admin has them all and any other role has the default one.
+    pub fn new(role: Role, project: Option<Reach>) -> Self {
+        let unnamed = Reach((role != Role::Admin).then(Project::default));
+        Self { role, project: project.unwrap_or(unnamed) }
+    }
+}
+
+impl FromStr for Reach {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        (text != "*").then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl TryFrom<String> for Reach {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Reach> for String {
+    fn from(reach: Reach) -> Self {
+        reach.to_string()
+    }
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0.as_ref().map_or("*", Project::as_str))
+    }
+}

@@ -1,0 +1,86 @@
+//! Checks a whole data folder against its ledger, without changing it or needing the signing key.
+
+mod log;
+mod segments;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use tracebaton_ledger::{Checkpoint, Fault, Problem, PublicKey};
+
+use super::reader::Reader;
+use crate::catalog::Catalog;
+use crate::{Error, Result};
+
+/// How often to start again when a running server replaces a segment that was yet to be read.
+const ATTEMPTS: usize = 5;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    /// The key that the ledger was checked with.
+    pub key: String,
+    pub entries: u64,
+    pub segments: usize,
+    pub records: u64,
+    pub audit_entries: u64,
+    /// Audit entries too recent to be in the ledger.
+    pub audit_entries_pending: u64,
+    /// What the ledger says was lawfully removed, by the reason given.
+    pub removals: BTreeMap<String, Removal>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Removal {
+    pub records: u64,
+    /// Seals whose records remain, without some or all of their content.
+    pub seals_losing_content: u64,
+}
+
+/// With no `key`, the store is checked against the one that it names itself. `kept` are signed
+/// checkpoints that the ledger must still extend.
+pub async fn verify(data: &Path, key: Option<&PublicKey>, kept: &[String]) -> Result<Verification> {
+    for _ in 0..ATTEMPTS {
+        let catalog = Catalog::snapshot(data).await?;
+        let mut verification = Verification::default();
+        let outcome = verification.check(data, &catalog, key, kept).await;
+        catalog.close().await;
+        match outcome {
+            Ok(()) => {}
+            Err(Error::Busy) => continue,
+            Err(error @ Error::Format { .. }) => return Err(error),
+            Err(error) => verification.report(Fault::Unreadable, "the catalog", error),
+        }
+        return Ok(verification);
+    }
+    let advice = "the store keeps changing under the check; verify a backup, or stop the server";
+    Err(Error::BadRequest(advice.into()))
+}
+
+impl Verification {
+    fn report(&mut self, fault: Fault, subject: impl ToString, detail: impl ToString) {
+        self.problems.push(Problem::new(fault, subject, detail));
+    }
+
+    async fn check(
+        &mut self,
+        data: &Path,
+        catalog: &Catalog,
+        key: Option<&PublicKey>,
+        kept: &[String],
+    ) -> Result<()> {
+        let mut ledger = Reader::new(catalog).await?;
+        let key = key.unwrap_or(&ledger.head.public_key).clone();
+        self.key = key.to_string();
+        let mut checkpoints = Vec::new();
+        for note in kept {
+            match Checkpoint::open(note, &key) {
+                Ok(checkpoint) => checkpoints.push(checkpoint),
+                Err(problem) => self.report(problem.fault, "a kept checkpoint", problem.detail),
+            }
+        }
+        let expected = self.check_log(catalog, &mut ledger, &key, &checkpoints).await?;
+        self.check_segments(data, catalog, &mut ledger, expected).await
+    }
+}

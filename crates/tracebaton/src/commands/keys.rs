@@ -1,0 +1,147 @@
+//! `keys`: API keys, through a server or straight in its data folder.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Method;
+use tracebaton_server::KEY_CACHE;
+use tracebaton_server::api::{KeyList, KeyRequest};
+use tracebaton_store::{ApiKey, AuditEvent, Credentials, Grant, NewKey, Reach, Role};
+
+use super::{Exit, named};
+use crate::client::{Remote, Reply};
+use crate::terminal::{self, DIM, Line, WARNING, format};
+
+#[derive(clap::Args)]
+pub struct Keys {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make a key, and print it once
+    #[command(mut_arg("project", |it| it.help(PROJECT_HELP)))]
+    Create {
+        /// ingest, viewer, investigator, auditor, privacy, agent, approver or admin
+        #[arg(long, value_parser = named::<Role>)]
+        role: Role,
+        /// What the key is for
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// List keys, without their secrets
+    List {
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Revoke a key
+    Revoke {
+        /// Its id, or the key itself
+        id: String,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+const PROJECT_HELP: &str =
+    "Its project, or '*' for all [default: '*' for an admin, otherwise 'default']";
+
+#[derive(clap::Args)]
+struct Place {
+    /// Work in this data folder, with or without a running server, and with no key
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Keys {
+    pub async fn run(self) -> Result<Exit> {
+        match self.action {
+            Action::Create { role, name, mut place } => {
+                let project = place.remote.project.take().map(|it| it.parse()).transpose()?;
+                let reply = place.create(KeyRequest { role, project, name }).await?;
+                place.remote.print(&reply, |page, NewKey { key, details }| {
+                    let Grant { role, project } = details.grant;
+                    terminal::note(format_args!(
+                        "key {} has the role {role} in project {project}, and is shown only now",
+                        details.id
+                    ));
+                    page.unbroken(Line::plain(key));
+                })
+            }
+            Action::List { place } => {
+                place.remote.print(&place.list().await?, |page, list: KeyList| {
+                    if list.keys.is_empty() {
+                        return terminal::note("there are no keys");
+                    }
+                    let header = ["ID", "ROLE", "PROJECT", "CREATED", "NAME"];
+                    page.table(0, &header, list.keys.iter().map(row).collect());
+                })
+            }
+            Action::Revoke { id, place } => {
+                let reply = place.revoke(ApiKey::id_in(&id)).await?;
+                place.remote.print(&reply, |page, key: ApiKey| {
+                    page.line(Line::plain(format_args!("Revoked key {}.", key.id)));
+                })
+            }
+        }
+    }
+}
+
+impl Place {
+    async fn create(&self, request: KeyRequest) -> Result<Reply> {
+        let Some(data) = &self.data else {
+            return self.remote.client()?.post(&["keys"], &request).await;
+        };
+        let (credentials, grant) =
+            (Credentials::open(data).await?, Grant::new(request.role, request.project));
+        let key = credentials.create_key(grant, request.name, AuditEvent::LOCAL).await?;
+        changed(credentials, &key).await
+    }
+
+    async fn list(&self) -> Result<Reply> {
+        let Some(credentials) = self.existing().await? else {
+            return self.remote.client()?.get(&["keys"], &()).await;
+        };
+        let keys = credentials.keys().await?.into_iter().map(|(_, key)| key).collect();
+        credentials.close().await;
+        Ok(Reply(serde_json::to_string(&KeyList { keys })?))
+    }
+
+    async fn revoke(&self, id: &str) -> Result<Reply> {
+        let Some(credentials) = self.existing().await? else {
+            let client = self.remote.client()?;
+            return client.reply(client.api(Method::DELETE, &["keys", id])).await;
+        };
+        let key = credentials.revoke_key(id, &Reach::ALL, AuditEvent::LOCAL).await?;
+        changed(credentials, &key.context("no key has that id")?).await
+    }
+
+    async fn existing(&self) -> Result<Option<Credentials>> {
+        let Some(data) = &self.data else { return Ok(None) };
+        ensure!(data.is_dir(), "there is no data folder at {}", data.display());
+        Ok(Some(Credentials::open(data).await?))
+    }
+}
+
+/// Returns once a server that is using the folder is sure to act on the change.
+async fn changed(credentials: Credentials, outcome: &impl serde::Serialize) -> Result<Reply> {
+    tokio::join!(credentials.close(), tokio::time::sleep(KEY_CACHE));
+    Ok(Reply(serde_json::to_string(outcome)?))
+}
+
+fn row(key: &ApiKey) -> Vec<Line> {
+    let revoked =
+        key.revoked_at.map(|at| Line::of(WARNING, format_args!("revoked {}", format::time(at))));
+    vec![
+        Line::of(DIM, &key.id),
+        Line::plain(key.grant.role),
+        Line::plain(&key.grant.project),
+        Line::plain(format::time(key.created_at)),
+        Line::dotted(key.name.iter().map(Line::plain).chain(revoked)),
+    ]
+}
