@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use tracebaton_model::{SpanId, Text, Timestamp, TraceId, hex_id};
 use utoipa::ToSchema;
 
+use crate::Leg;
+
 hex_id!(
     /// Derived from the handoff's anchor record, so it outlasts merges and revisions.
     HandoffId, 8, "handoff id"
@@ -54,6 +56,11 @@ pub struct Handoff {
 }
 
 impl Handoff {
+    /// The way out and, where it has hashes, the way back.
+    pub fn legs(&self) -> impl Iterator<Item = (Leg, &Payload)> {
+        [(Leg::Request, &self.payload)].into_iter().chain(self.result.iter().map(|it| (Leg::Result, it)))
+    }
+
     /// The receiver, for a message.
     pub fn receiver_name(&self) -> &str {
         self.receiver.as_deref().unwrap_or("an unknown receiver")

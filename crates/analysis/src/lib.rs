@@ -10,16 +10,19 @@
 
 pub mod checks;
 pub mod explain;
+mod dialects;
 mod finding;
 mod grouping;
 mod handoff;
 mod instrumentation;
 pub mod join;
 pub mod learn;
+mod prices;
 pub mod reconstruct;
 pub mod rules;
 pub mod scenario;
 pub mod settings;
+mod summary;
 mod view;
 mod workflow;
 
@@ -29,45 +32,19 @@ pub use finding::{Due, Evidence, Finding, FindingId, Kind, Leg, Moment, Quote, S
 pub use grouping::{FindingGroup, FindingGroupId, Grouping};
 pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, Verdict};
 pub use instrumentation::{Advice, Aspect, HopCoverage, Instrumentation, instrumentation};
-pub use reconstruct::{Reconstruction, reconstruct};
+pub use reconstruct::{Reconstruction, distinct, reconstruct};
 pub use rules::Rules;
 pub use view::{DecisionView, StepDetail, StepView, step_detail, steps};
-pub use workflow::{Agent, State, Unverified, Usage, Workflow, WorkflowId};
+pub use workflow::{Agent, Decision, Model, State, Unverified, Usage, Workflow, WorkflowId};
 
 /// Goes up whenever the same records and rules would be read differently.
 pub const VERSION: u32 = 1;
 
 /// Reads the records of one workflow, in any order and with repeats, and runs every check.
 /// `None` if none of them belongs to a workflow.
-pub fn analyze(records: &[Record], _rules: &Rules) -> Option<Workflow> {
-    let mut trace_ids: Vec<_> = records.iter().filter_map(Record::trace_id).collect();
-    trace_ids.sort();
-    trace_ids.dedup();
-    let span_count = records.iter().filter_map(Record::as_span).count();
-    Some(Workflow {
-        id: records.iter().filter_map(join::home).min()?,
-        name: Default::default(),
-        state: State::Completed,
-        state_due: Due::Now,
-        whole: true,
-        trace_ids,
-        session_id: None,
-        principal: None,
-        environment: None,
-        started_at: records.iter().map(Record::time).min()?,
-        ended_at: records.iter().map(Record::time).max()?,
-        span_count,
-        log_count: records.len() - span_count,
-        error_count: 0,
-        usage: Usage::default(),
-        agents: Vec::new(),
-        handoffs: Vec::new(),
-        unverified: Vec::new(),
-        findings: Vec::new(),
-    })
-}
-
-/// The records to show: without repeats, or unfinished spans that have since finished.
-pub fn distinct(records: &[Record]) -> Vec<&Record> {
-    records.iter().collect()
+pub fn analyze(records: &[Record], rules: &Rules) -> Option<Workflow> {
+    let workflow = reconstruct(records)?;
+    let rules = checks::Expected::of(&workflow, rules);
+    let report = checks::run(&workflow, &rules);
+    Some(summary::summarize(workflow, &rules, report))
 }

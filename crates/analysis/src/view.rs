@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{Record, SpanId, Text, Timestamp, TraceId, Value};
+use tracebaton_model::{Record, SpanId, Text, Timestamp, TraceId, Value, Withheld};
 use utoipa::ToSchema;
 
-use crate::HandoffId;
+use crate::{HandoffId, Shape};
 use crate::reconstruct::{
-    Content, Outcome, Reconstruction, Step, StepId, StepIx, StepKind, Tokens, reconstruct,
+    Content, Outcome, Reconstruction, Step, StepId, StepIx, StepKind, Tokens, forest, reconstruct,
 };
 
 /// The most characters of a log line or a decision's field that the tree shows.
@@ -72,6 +72,17 @@ pub struct StepDetail {
     pub content: Content,
 }
 
+impl StepView {
+    /// For a reader who may not see content.
+    pub fn without_content(mut self) -> Self {
+        let texts = self.decision.iter_mut().flat_map(|it| [&mut it.input, &mut it.reasoning]);
+        for text in texts.chain([&mut self.text]).flatten() {
+            Withheld::Hidden.label().clone_into(text);
+        }
+        self
+    }
+}
+
 /// Every step of the workflow, each followed by those shown under it.
 pub fn steps(records: &[Record]) -> Vec<StepView> {
     reconstruct(records).map(|workflow| workflow.views()).unwrap_or_default()
@@ -89,12 +100,52 @@ pub fn step_detail(records: &[Record], id: &str) -> Option<StepDetail> {
 impl Reconstruction<'_> {
     /// See [`steps`].
     pub fn views(&self) -> Vec<StepView> {
-        self.each_step().map(|(at, _)| self.view(at)).collect()
+        let mut by_start: Vec<_> = self.each_step().map(|(at, _)| at.index()).collect();
+        by_start.sort_by_key(|at| self.steps[*at].start);
+        let (positions, shown_under) = (forest::positions(&by_start), self.shown_under());
+        let mut above: Vec<_> = by_start.iter().map(|at| Some(positions[shown_under[*at]?.index()])).collect();
+        let order = forest::preorder(&mut above, |_| false);
+        let rows = forest::positions(&order);
+        let mut views: Vec<StepView> = Vec::with_capacity(order.len());
+        for node in order {
+            let mut view = self.view(StepIx::new(by_start[node]));
+            if let Some(parent) = above[node].map(|it| &views[rows[it]]) {
+                (view.parent, view.depth) = (Some(parent.id), parent.depth + 1);
+            }
+            // With nothing above it, it is the heading.
+            view.plumbing &= view.parent.is_some() || self.steps[by_start[node]].facts.relay;
+            views.push(view);
+        }
+        for hop in &self.hops {
+            views[rows[positions[hop.anchor.index()]]].handoff_ids.push(hop.handoff.id);
+        }
+        views
+    }
+
+    /// For each step, the step to show it under.
+    fn shown_under(&self) -> Vec<Option<StepIx>> {
+        let own_span = |step: &Step| Some(self[step.run?].step).filter(|it| self[*it].kind == StepKind::Agent);
+        let mut under: Vec<_> = self
+            .each_step()
+            .map(|(at, step)| step.above.or(own_span(step).filter(|it| *it != at && step.span().is_none())))
+            .collect();
+        for hop in &self.hops {
+            let ends = [hop.sender, hop.receiver].map(|run| Some(self[run?].step));
+            let [Some(sender), Some(receiver)] = ends else { continue };
+            let beneath = self.contains(sender, receiver);
+            if hop.handoff.shape == Shape::Switch && beneath && !self.contains(hop.anchor, receiver) {
+                // A runtime that relays each turn through the last would make a staircase.
+                under[receiver.index()] = under[sender.index()];
+            } else if hop.waits && self[receiver].above.is_none() {
+                under[receiver.index()] = Some(if hop.anchor == receiver { sender } else { hop.anchor });
+            }
+        }
+        under
     }
 
     fn view(&self, at: StepIx) -> StepView {
         let step = &self[at];
-        let started_at = step.event.map_or(step.record.time(), |event| event.time);
+        let started_at = Some(step.recorded_start()).filter(|it| it.is_set()).unwrap_or(step.start);
         StepView {
             id: step.id(),
             parent: None,
@@ -108,13 +159,13 @@ impl Reconstruction<'_> {
             span_id: step.record.span_id(),
             started_at,
             ended_at: step.span().map(|span| span.end).filter(|end| end.is_set()),
-            skew_ms: step.start.since(started_at).div_duration_f64(Duration::from_millis(1)),
+            skew_ms: step.skew().div_duration_f64(Duration::from_millis(1)),
             outcome: step.outcome,
             tokens: step.tokens,
             handoff_ids: Vec::new(),
-            text: step.record.as_log().map(|log| line(&log.body)).filter(|text| !text.is_empty()),
+            text: step.record.as_log().filter(|_| step.kind != StepKind::Other).map(|log| line(&log.body)).filter(|text| !text.is_empty()),
             decision: decision(step),
-            plumbing: false,
+            plumbing: step.kind == StepKind::Other && step.facts.plumbing && !step.failed(),
         }
     }
 }
@@ -124,7 +175,7 @@ fn decision(step: &Step) -> Option<DecisionView> {
         kind: decision.kind.map(Into::into),
         outcome: decision.outcome.map(Into::into),
         action: decision.action.map(Into::into),
-        policy: decision.policy.map(line),
+        policy: decision.policy().map(Into::into),
         high_stakes: decision.high_stakes,
         input: decision.input.map(line),
         reasoning: decision.reasoning.map(line),

@@ -1,10 +1,12 @@
 //! A workflow as the API shows it. Only a finding's quote holds content.
 
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{Text, Timestamp, TraceId};
+use tracebaton_model::{SpanId, Text, Timestamp, TraceId};
 use utoipa::ToSchema;
 
-use crate::{Due, Finding, Handoff, Kind, Moment, join};
+use crate::reconstruct::StepId;
+use crate::{Due, Finding, Handoff, HandoffOrigin, Kind, Moment, join};
 
 /// One of the workflow's own keys, so every id that a workflow ever had still leads to it.
 pub type WorkflowId = join::Key;
@@ -22,6 +24,10 @@ pub struct Workflow {
     /// Whether every span has finished and every parent that a span names has arrived.
     #[serde(skip)]
     pub whole: bool,
+    /// Whether it only constructs agents, as some frameworks do in a trace of its own. Such records
+    /// are kept, but not listed or counted as a workflow.
+    #[serde(skip)]
+    pub setup_only: bool,
     pub trace_ids: Vec<TraceId>,
     #[schema(value_type = Option<String>)]
     pub session_id: Option<Text>,
@@ -39,8 +45,12 @@ pub struct Workflow {
     pub usage: Usage,
     /// In order of first appearance.
     pub agents: Vec<Agent>,
+    /// In order of first use.
+    pub models: Vec<Model>,
     /// In causal order.
     pub handoffs: Vec<Handoff>,
+    /// Oldest first.
+    pub decisions: Vec<Decision>,
     /// The checks that lacked their data.
     pub unverified: Vec<Unverified>,
     pub findings: Vec<Finding>,
@@ -84,6 +94,35 @@ pub struct Agent {
     #[schema(value_type = Vec<String>)]
     pub tools: Vec<Text>,
     pub usage: Usage,
+    pub error_count: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Model {
+    #[schema(value_type = String)]
+    pub name: Text,
+    pub usage: Usage,
+    pub error_count: usize,
+}
+
+/// A decision record, without its content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Decision {
+    pub id: StepId,
+    pub trace_id: Option<TraceId>,
+    pub span_id: Option<SpanId>,
+    pub time: Timestamp,
+    #[schema(value_type = Option<String>)]
+    pub agent: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub kind: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub outcome: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub action: Option<Text>,
+    #[schema(value_type = Option<String>)]
+    pub policy: Option<Text>,
+    pub high_stakes: bool,
 }
 
 /// A check that could not be made, and why.
@@ -105,16 +144,30 @@ impl Workflow {
 
     /// Keeps what an earlier reading derived from content that has since gone.
     pub fn carry_forward(&mut self, handoffs: Vec<Handoff>, findings: Vec<Finding>) {
-        for handoff in handoffs {
-            if self.handoffs.iter().all(|it| it.id != handoff.id) {
-                self.handoffs.push(handoff);
-            }
+        // A recorded handoff never rests on content. An inferred one may, for who took part in it.
+        let found: HashSet<_> = self.handoffs.iter().map(|it| it.id).collect();
+        let count = self.handoffs.len();
+        let is_lost = |it: &Handoff| it.origin == HandoffOrigin::Inferred && !found.contains(&it.id);
+        let (lost, kept): (Vec<_>, Vec<_>) = handoffs.into_iter().partition(is_lost);
+        let named: HashMap<_, _> = kept.into_iter().map(|it| (it.id, it.receiver)).collect();
+        for handoff in self.handoffs.iter_mut().filter(|it| it.receiver.is_none()) {
+            handoff.receiver = named.get(&handoff.id).cloned().flatten();
         }
-        for finding in findings {
-            if self.findings.iter().all(|it| it.id != finding.id) {
-                self.findings.push(finding);
-            }
+        let mut agents: HashSet<_> = self.agents.iter().map(|it| it.name.clone()).collect();
+        let ends = lost.iter().flat_map(|it| [Some(&it.sender), it.received_at.and(it.receiver.as_ref())]);
+        for name in ends.flatten().filter(|name| agents.insert((*name).clone())) {
+            let usage = Usage::default();
+            self.agents.push(Agent { name: name.clone(), version: None, usage, error_count: 0 });
         }
+        self.handoffs.extend(lost);
+        if self.handoffs.len() > count {
+            self.handoffs.sort_by_key(|it| it.sent_at);
+        }
+
+        let found: HashSet<_> = self.findings.iter().map(|it| it.id).collect();
+        let lost = findings.into_iter().filter(|it| !found.contains(&it.id));
+        self.findings.extend(lost.map(|it| Finding { workflow_id: self.id, ..it }));
+        self.findings.sort_by_key(|it| std::cmp::Reverse(it.severity));
     }
 }
 

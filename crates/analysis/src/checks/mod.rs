@@ -1,5 +1,9 @@
 //! The checks. Each is one file with one `check` function, listed in [`CHECKS`].
 
+mod broken_chain;
+mod conflicting_record;
+mod source_mismatch;
+mod transit_mismatch;
 mod certainty;
 mod contract;
 pub(crate) mod cycle;
@@ -29,6 +33,10 @@ use crate::{Due, Finding, FindingId, Kind, Leg, Quote, Rules, Severity, Unverifi
 type Check = fn(&Reconstruction, &Expected, &mut Report);
 
 const CHECKS: &[Check] = &[
+    transit_mismatch::check,
+    source_mismatch::check,
+    broken_chain::check,
+    conflicting_record::check,
     contract::check,
     cycle::check,
     depth::check,

@@ -87,7 +87,7 @@ impl Passage {
 
 impl PartialEq for Passage {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        Arc::ptr_eq(&self.text, &other.text) || self.text == other.text
     }
 }
 

@@ -1,16 +1,39 @@
 //! From the records of one workflow to its steps, agent runs and hops.
+//!
+//! Each stage is one file, and relies only on those before it:
+//!
+//! | Stage | Settles |
+//! |---|---|
+//! | `distinct` | which records count |
+//! | `tree` | parents, links, order and clocks |
+//! | `dialects` | what each step is |
+//! | `calls` | which spans are one call, and whose tokens count |
+//! | `runs` | which agent took each step |
+//! | `hops` | who handed what to whom |
+//!
+//! No stage recurses, and none takes more than sorting time.
 
+mod calls;
+mod content;
+mod distinct;
+pub(crate) mod forest;
+mod hops;
 mod message;
+mod runs;
 mod step;
+mod tree;
 
-use std::{cell::OnceCell, ops, time::Duration};
+use std::cell::{OnceCell, RefCell};
+use std::{ops, time::Duration};
 
-use tracebaton_model::{Record, Text, Timestamp};
+use tracebaton_model::{Record, SpanKind, Text, Timestamp};
 
+pub use distinct::distinct;
 pub use message::{Content, Message, Part, PartKind, Passage, Role};
 pub use step::{Decision, Outcome, Step, StepId, StepKind, Tokens};
 
-use crate::{Due, Handoff, Leg, TaskState, WorkflowId};
+use crate::dialects::{self, Library};
+use crate::{Due, Handoff, TaskState, WorkflowId, join};
 
 /// One workflow, as the checks see it. Index it with a [`StepIx`], a [`RunIx`] or a [`HopIx`].
 #[derive(Debug)]
@@ -31,6 +54,7 @@ pub struct Reconstruction<'a> {
     /// When the newest record was received; zero for files.
     pub last_received: Timestamp,
     contents: Vec<OnceCell<Content>>,
+    library: RefCell<Library<'a>>,
 }
 
 /// One agent's turn at a task. A supervisor that its workers return to has one run.
@@ -46,6 +70,16 @@ pub struct Run {
     pub hop: Option<HopIx>,
     pub start: Timestamp,
     pub end: Timestamp,
+    /// How its last span ended; `Unfinished` while it has none and more records are due.
+    pub outcome: Outcome,
+    /// The run that waited while this one ran.
+    caller: Option<RunIx>,
+    /// What lies around it.
+    place: runs::Place,
+    /// It is known only from records that name the agent.
+    implicit: bool,
+    /// Its caller has no span around it, but carried on afterwards.
+    returned: bool,
 }
 
 /// A handoff, with what the checks need to know beyond its public form.
@@ -73,6 +107,8 @@ pub struct Hop {
     pub states: Vec<StateChange>,
     /// The anchors of later tries at the same handoff.
     pub attempts: Vec<StepIx>,
+    /// The model call in which the sender last spoke before handing off.
+    pub spoken_in: Option<StepIx>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -93,7 +129,7 @@ pub struct Carried<'r> {
 /// Defines a position in one of a reconstruction's lists.
 macro_rules! position {
     ($name:ident, $list:ident, $item:ty, $all:ident) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
 
         impl $name {
@@ -135,22 +171,71 @@ position!(HopIx, hops, Hop, each_hop);
 /// Reads the records of one workflow, in any order and with repeats. `None` if none of them belongs
 /// to a workflow.
 pub fn reconstruct(records: &[Record]) -> Option<Reconstruction<'_>> {
-    Some(Reconstruction {
-        id: records.iter().filter_map(crate::join::home).min()?,
+    let (mut steps, whole) = tree::grow(records);
+    let id = workflow_id(&steps)?;
+    dialects::read(&mut steps);
+    calls::count_once(&mut steps);
+    let emitter = steps[0].record.emitter();
+    let environment = ["deployment.environment.name", "deployment.environment"]
+        .iter()
+        .find_map(|key| emitter.resource.text(key).or(steps[0].attributes().text(key)));
+    let mut workflow = Reconstruction {
+        id,
         name: Text::default(),
-        session_id: None,
-        principal: None,
-        environment: None,
-        steps: Vec::new(),
+        session_id: steps.iter().find_map(|step| step.facts.session).map(Text::from),
+        principal: steps.iter().find_map(|step| step.facts.user).map(Text::from),
+        environment: environment.map(Text::from),
+        last_received: steps.iter().map(Step::received).max()?,
+        contents: vec![OnceCell::new(); steps.len()],
+        library: RefCell::default(),
+        steps,
         runs: Vec::new(),
         hops: Vec::new(),
-        whole: true,
-        last_received: Timestamp::default(),
-        contents: Vec::new(),
-    })
+        whole,
+    };
+    runs::find(&mut workflow);
+    hops::find(&mut workflow);
+    workflow.name = workflow.find_name().into();
+    Some(workflow)
+}
+
+/// The trace of the earliest root, or without a trace the least key.
+fn workflow_id(steps: &[Step]) -> Option<WorkflowId> {
+    let first_span = steps.iter().find(|step| step.span().is_some());
+    let trace = first_span.into_iter().chain(steps).find_map(|step| step.record.trace_id());
+    trace.map(Into::into).or_else(|| steps.iter().filter_map(|step| join::home(step.record)).min())
 }
 
 impl<'a> Reconstruction<'a> {
+    /// The earliest span without a parent, or the top span while that is missing.
+    pub fn root(&self) -> StepIx {
+        let tops = || self.tops().filter(|at| self[*at].span().is_some());
+        let root = tops().find(|at| !self[*at].is_orphan()).or_else(|| tops().next());
+        root.unwrap_or_default()
+    }
+
+    /// The steps that follow no other, by start.
+    pub fn tops(&self) -> impl Iterator<Item = StepIx> {
+        let within = |at: StepIx| (at.index() < self.steps.len()).then_some(at);
+        std::iter::successors(within(StepIx(0)), move |at| within(self[*at].subtree_end))
+    }
+
+    /// The root's name, unless that says only how the work was started.
+    fn find_name(&self) -> &str {
+        let root = &self[self.root()];
+        let first_agent = self.runs.first().map(|run| run.agent.as_str());
+        let stated = || self.steps.iter().find_map(|step| step.facts.workflow_name);
+        let serves = root.span().is_none_or(|span| span.kind == SpanKind::Server);
+        let better = match (root.kind, &root.facts.agent) {
+            (StepKind::Agent, Some(agent)) if !root.name.contains(&**agent) => Some(&**agent),
+            (StepKind::Agent, _) => None,
+            _ if root.is_orphan() => stated(),
+            _ if root.facts.relay || serves && !root.facts.container => stated().or(first_agent),
+            _ => None,
+        };
+        root.facts.workflow_name.or(better).unwrap_or(root.name)
+    }
+
     /// The step with this step id, or else the span with this span id.
     pub fn find_step(&self, id: &str) -> Option<StepIx> {
         let id: StepId = id.parse().ok()?;
@@ -159,6 +244,7 @@ impl<'a> Reconstruction<'a> {
         self.each_step().find(|(_, step)| is_span(step) || step.id() == id).map(|(at, _)| at)
     }
 
+    /// They include the roots of traces that link to it.
     pub fn children(&self, of: StepIx) -> impl Iterator<Item = StepIx> {
         let within = move |at: StepIx| (at < self[of].subtree_end).then_some(at);
         std::iter::successors(within(StepIx(of.0 + 1)), move |at| within(self[*at].subtree_end))
@@ -190,17 +276,21 @@ impl<'a> Reconstruction<'a> {
         self[step].run.map(|run| &self[run].agent)
     }
 
-    /// The step's content, read on first use, with whatever its events, its log records and uploads
-    /// hold. History that a prompt repeats is not parsed again.
-    pub fn content(&self, step: StepIx) -> &Content {
-        self.contents[step.index()].get_or_init(Content::default)
+    /// Whether parents and links lead from a hop's sender to its receiver, as far as can be told.
+    pub fn kept_context(&self, hop: &Hop) -> bool {
+        let Some(receiver) = hop.receiver.map(|run| &self[run]) else { return true };
+        let own = &self[receiver.step];
+        let is_stated_by_receiver = hop.anchor == receiver.step;
+        let sent = hop.sender.filter(|_| is_stated_by_receiver).map_or(hop.anchor, |it| self[it].step);
+        let traces = self[sent].record.trace_id().zip(own.record.trace_id());
+        own.place.top == self[sent].place.top
+            || receiver.place.source.is_some()
+            || traces.is_some_and(|(a, b)| a == b)
     }
 
-    /// What was handed over on one leg: the recorded payload, the arguments or result of the tool
-    /// call that made the hop, or else the words that one agent left the other. Shared history is
-    /// not part of it: that shows in the receiver's prompts.
-    pub fn carried(&self, _hop: HopIx, _leg: Leg) -> Vec<Carried<'_>> {
-        Vec::new()
+    /// The top of the tree that a step is in.
+    pub fn top_of(&self, step: StepIx) -> StepIx {
+        self[step].place.top
     }
 
     /// From when something that is absent may be called missing: once a whole workflow is quiet, or

@@ -1,14 +1,14 @@
 //! A record read through its dialect.
 
-use std::hash::Hasher;
-
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{Attributes, Event, Record, Span, Timestamp, Value, hex_id};
+use tracebaton_model::{Attributes, Event, Record, Span, SpanId, Text, Timestamp, Value, hex_id, is_content};
 use utoipa::ToSchema;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{RunIx, StepIx};
-use crate::Evidence;
+use super::{RunIx, StepIx, runs::Place};
+use crate::dialects::{Facts, Field, Stamp};
+use crate::{Evidence, join};
 
 hex_id!(
     /// Derived from the step's record alone, so it outlasts merges, revisions and expiry.
@@ -33,12 +33,22 @@ pub struct Step<'a> {
     pub outcome: Outcome,
     /// Set only where they count: once for each real model call.
     pub tokens: Option<Tokens>,
+    /// The model that answered, or else the one asked for.
+    pub model: Option<&'a str>,
     /// The id by which a model asked for this tool call.
     pub call_id: Option<&'a str>,
     /// A tool call whose purpose is to hand off, such as `transfer_to_billing`.
     pub transfers: bool,
     /// Whether `run` was deduced from timing, against the parent that was sent.
     pub run_inferred: bool,
+    /// The step that its span links to, if that is in the workflow.
+    pub link: Option<StepIx>,
+    /// Its parent or, for the root of a linked trace, its link: what it follows in tree order.
+    pub(crate) above: Option<StepIx>,
+    /// It names an ancestor of its own as its parent, and so was cut loose.
+    pub(crate) cut: bool,
+    pub(crate) facts: Facts<'a>,
+    pub(super) place: Place,
     /// One past the last step beneath this one.
     pub(crate) subtree_end: StepIx,
     /// Tells apart steps whose records would otherwise give the same id.
@@ -102,17 +112,90 @@ pub struct Decision<'a> {
     pub input: Option<&'a Value>,
 }
 
+impl Decision<'_> {
+    /// The policies that it names, unless their text is so long that it counts as content.
+    pub fn policy(&self) -> Option<Text> {
+        Some(match self.policy.filter(|it| !is_content("decision.policy", it))? {
+            Value::Array(names) => names.iter().join(", ").into(),
+            other => other.to_string().into(),
+        })
+    }
+}
+
 impl<'a> Step<'a> {
-    pub fn id(&self) -> StepId {
-        let mut hasher = Xxh3Default::new();
-        self.record.trace_id().inspect(|id| hasher.update(id.as_bytes()));
-        self.record.span_id().inspect(|id| hasher.update(id.as_bytes()));
-        if let Record::Log(log) = self.record {
-            hasher.update(&log.when().0.to_be_bytes());
+    pub(super) fn new(record: &'a Record, event: Option<&'a Event>, ordinal: u32) -> Self {
+        let start = start_of(record, event);
+        let (kind, name, end) = match (event, record) {
+            (Some(event), _) => (StepKind::Log, event.name.as_str(), start),
+            (None, Record::Span(span)) => (StepKind::Other, span.name.as_str(), span.end.max(start)),
+            (None, Record::Log(log)) => (StepKind::Log, log.event().unwrap_or("log"), start),
+        };
+        Self {
+            record,
+            event,
+            kind,
+            name,
+            parent: None,
+            run: None,
+            start,
+            end,
+            outcome: Outcome::Ok,
+            tokens: None,
+            model: None,
+            call_id: None,
+            transfers: false,
+            run_inferred: false,
+            link: None,
+            above: None,
+            cut: false,
+            facts: Facts::default(),
+            place: Place::default(),
+            subtree_end: StepIx::default(),
+            ordinal,
         }
-        hasher.update(&[u8::from(self.event.is_some())]);
-        hasher.update(&self.ordinal.to_be_bytes());
-        StepId::from_bytes(&hasher.finish().max(1).to_be_bytes()).expect("8 bytes, not all zero")
+    }
+
+    pub fn id(&self) -> StepId {
+        let mut bytes = [0; 37];
+        join::home(self.record).inspect(|key| bytes[..16].copy_from_slice(key.as_bytes()));
+        self.record.span_id().inspect(|id| bytes[16..24].copy_from_slice(id.as_bytes()));
+        self.record.as_log().inspect(|log| bytes[24..32].copy_from_slice(&log.when().0.to_be_bytes()));
+        bytes[32..36].copy_from_slice(&self.ordinal.to_be_bytes());
+        bytes[36] = u8::from(self.event.is_some()) | self.record.as_log().map_or(0, |_| 2);
+        StepId::from_bytes(&xxh3_64(&bytes).max(1).to_be_bytes()).expect("8 bytes, not all zero")
+    }
+
+    /// Whether it is a second, different span under an id that another step has. It is shown, and
+    /// read no further.
+    pub fn conflicts(&self) -> bool {
+        self.ordinal > 0 && self.span().is_some()
+    }
+
+    /// Whether its record names a span to hang under that is not in the workflow.
+    pub fn is_orphan(&self) -> bool {
+        self.parent.is_none() && !self.cut && self.named_parent().is_some()
+    }
+
+    pub(crate) fn named_parent(&self) -> Option<SpanId> {
+        self.span().map_or(self.record.span_id(), |span| span.parent_id)
+    }
+
+    /// When it began by its own clock.
+    pub(crate) fn recorded_start(&self) -> Timestamp {
+        start_of(self.record, self.event)
+    }
+
+    pub(crate) fn is_call(&self) -> bool {
+        use StepKind::*;
+        matches!(self.kind, ModelCall | ToolCall | Retrieval | MemoryRead | MemoryWrite)
+    }
+
+    pub(crate) fn stamp(&self) -> Option<&Stamp<'a>> {
+        self.facts.stamp.as_deref()
+    }
+
+    pub(crate) fn stated(&self, field: Field) -> Option<Text> {
+        self.stamp()?.label(field)
     }
 
     /// The span that this step is; `None` for a log record or an event.
@@ -142,11 +225,13 @@ impl<'a> Step<'a> {
     }
 
     pub fn decision(&self) -> Option<Decision<'a>> {
-        let fields = self.attributes();
-        let text = |keys: &[&str]| keys.iter().find_map(|key| fields.text(key));
+        let fields = (self.kind == StepKind::Decision).then(|| self.attributes())?;
+        // These are stored and shown as labels, which text as long as content cannot be.
+        let label = |key: &&str| fields.get(key).filter(|it| !is_content(key, it))?.as_str();
+        let text = |keys: &[&str]| keys.iter().find_map(label);
         let value = |keys: &[&str]| keys.iter().find_map(|key| fields.get(key));
         let body = self.record.as_log().map(|log| &log.body).filter(|body| !body.is_empty());
-        (self.kind == StepKind::Decision).then(|| Decision {
+        Some(Decision {
             kind: text(&["decision.type", "decision_type", "check"]),
             outcome: text(&["decision.outcome", "decision", "outcome"]),
             action: text(&["decision.action", "action"]),
@@ -162,6 +247,10 @@ impl<'a> Step<'a> {
             input: value(&["decision.input", "input"]),
         })
     }
+}
+
+pub(super) fn start_of(record: &Record, event: Option<&Event>) -> Timestamp {
+    event.map(|it| it.time).filter(|it| it.is_set()).unwrap_or(record.time())
 }
 
 tracebaton_model::named_variants!(StepKind, Outcome);

@@ -1,0 +1,159 @@
+//! What dialects tell reconstruction about a step, beyond its public fields.
+
+use tracebaton_model::Text;
+
+use super::{Dialects, Stamp};
+use crate::reconstruct::{Outcome, Step, StepIx, StepKind, Tokens};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Facts<'a> {
+    pub dialects: Dialects,
+    /// The agent that the step is the run of, or that it says took it.
+    pub agent: Option<Text>,
+    pub standing: Standing,
+    pub version: Option<&'a str>,
+    pub provider: Option<&'a str>,
+    pub session: Option<&'a str>,
+    pub user: Option<&'a str>,
+    pub workflow_name: Option<&'a str>,
+    pub stamp: Option<Box<Stamp<'a>>>,
+    pub transfer: Option<Box<Transfer>>,
+    /// Another record of the same call, whose content fills in for this one's.
+    pub twin: Option<StepIx>,
+    pub protocol: Protocol,
+    /// It states a handoff in the `handoff.*` attributes.
+    pub states_handoff: bool,
+    /// It sends a task to an agent in another service.
+    pub sends: bool,
+    /// A framework's own workings.
+    pub plumbing: bool,
+    /// It runs agents, one after another or side by side, without being one.
+    pub container: bool,
+    /// It only constructs agents.
+    pub setup: bool,
+    /// Its link is a runtime's own message passing, and no handoff.
+    pub relay: bool,
+    /// It is part of a graph that calls an agent anew for each of its steps.
+    pub graph: bool,
+    /// It is a node of such a graph.
+    pub node: bool,
+    /// Its instrumentation shows an agent that a tool runs beside the caller, not beneath it.
+    pub flattened: bool,
+}
+
+/// How sure a dialect is that a span of kind `Agent` is one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Standing {
+    #[default]
+    Firm,
+    /// It only carries an agent's name, as anything beneath that agent may.
+    Mentioned,
+    /// Only if it calls a model itself.
+    IfItCallsAModel,
+    /// Unless all it does is run other agents.
+    UnlessContainer,
+}
+
+/// How a call crosses to another process. Where both do, the later one here counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Protocol {
+    #[default]
+    None,
+    Mcp,
+    A2a,
+}
+
+/// A framework's own way of handing off.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    /// Control passes on, to this agent if it is named.
+    Passes(Option<Text>),
+    /// The agent is called, and the sender waits.
+    Calls(Text),
+    /// The same, and the agent has no span: its steps lie directly beneath this one.
+    Hosts(Text),
+    /// A tool named as if it passed control to this agent. `transfer_to_savings` may move money.
+    Suggests(Text),
+    /// A tool that names its target in its arguments.
+    ByArgument,
+}
+
+impl Transfer {
+    pub(super) fn by_tool_name(name: &str) -> Option<Box<Self>> {
+        if matches!(name, "transfer_to_agent" | "handoff_to_agent" | "handoff") {
+            return Some(Box::new(Self::ByArgument));
+        }
+        Some(Box::new(Self::Suggests(Self::target_in(name)?.into())))
+    }
+
+    /// The agent that a tool of this name would hand off to.
+    pub fn target_in(tool: &str) -> Option<&str> {
+        let prefixes = ["transfer_to_", "handoff_to_", "delegate_to_"];
+        prefixes.into_iter().find_map(|prefix| tool.strip_prefix(prefix))
+    }
+}
+
+/// What dialects have in common.
+impl<'a> Step<'a> {
+    /// The first of these attributes that holds text.
+    pub(super) fn text(&self, keys: &[&str]) -> Option<&'a str> {
+        keys.iter().find_map(|key| self.attributes().text(key))
+    }
+
+    /// The first of these attributes that holds a count.
+    pub(super) fn count(&self, keys: &[&str]) -> Option<u64> {
+        keys.iter().find_map(|key| self.attributes().int(key)?.try_into().ok())
+    }
+
+    pub(super) fn scope(&self) -> &'a str {
+        &self.record.emitter().scope_name
+    }
+
+    pub(super) fn is_agent(&mut self, name: &str, standing: Standing) {
+        (self.kind, self.facts.agent, self.facts.standing) =
+            (StepKind::Agent, Some(name.into()), standing);
+    }
+
+    pub(super) fn is_model_call(&mut self, model: Option<&'a str>) {
+        (self.kind, self.model) = (StepKind::ModelCall, self.model.or(model));
+        self.name = self.model.unwrap_or(self.name);
+    }
+
+    pub(super) fn is_tool_call(&mut self, name: Option<&'a str>) {
+        (self.kind, self.name) = (StepKind::ToolCall, name.unwrap_or(self.name));
+    }
+
+    pub(super) fn is_handoff(&mut self, sender: Option<&str>, target: Option<&str>) {
+        (self.kind, self.facts.agent) = (StepKind::Handoff, sender.map(Text::from));
+        self.facts.transfer = Some(Box::new(Transfer::Passes(target.map(Text::from))));
+    }
+
+    pub(crate) fn is_plumbing(&mut self) {
+        (self.kind, self.facts.plumbing) = (StepKind::Other, true);
+    }
+
+    pub(crate) fn is_container(&mut self) {
+        self.is_plumbing();
+        (self.facts.container, self.facts.agent) = (true, None);
+    }
+
+    /// An error that the span's status does not show.
+    pub(super) fn fails(&mut self) {
+        let shown = |span: &tracebaton_model::Span| {
+            span.status.code != tracebaton_model::StatusCode::Unset || !span.events.is_empty()
+        };
+        if self.outcome == Outcome::Ok && self.span().is_some_and(|span| !shown(span)) {
+            self.outcome = Outcome::Failed;
+        }
+    }
+
+    /// Keeps the first counts that any dialect finds.
+    pub(super) fn uses(&mut self, mut tokens: Tokens) {
+        let cached = tokens.cache_read.saturating_add(tokens.cache_write);
+        // Anthropic's own input count leaves out cached tokens.
+        if cached > tokens.input {
+            tokens.input = tokens.input.saturating_add(cached);
+        }
+        self.tokens = self.tokens.or(Some(tokens).filter(|it| *it != Tokens::default()));
+    }
+}
