@@ -58,7 +58,9 @@ pub struct Handoff {
 impl Handoff {
     /// The way out and, where it has hashes, the way back.
     pub fn legs(&self) -> impl Iterator<Item = (Leg, &Payload)> {
-        [(Leg::Request, &self.payload)].into_iter().chain(self.result.iter().map(|it| (Leg::Result, it)))
+        [(Leg::Request, &self.payload)]
+            .into_iter()
+            .chain(self.result.iter().map(|it| (Leg::Result, it)))
     }
 
     /// The receiver, for a message.

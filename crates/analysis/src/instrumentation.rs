@@ -56,7 +56,8 @@ pub fn instrumentation(records: &[Record]) -> Instrumentation {
 }
 
 impl Aspect {
-    const ALL: [Self; 5] = [Self::Context, Self::Content, Self::Hashes, Self::Scope, Self::Reasoning];
+    const ALL: [Self; 5] =
+        [Self::Context, Self::Content, Self::Hashes, Self::Scope, Self::Reasoning];
 }
 
 impl Reconstruction<'_> {
@@ -69,7 +70,8 @@ impl Reconstruction<'_> {
         };
         let hops: Vec<_> = self.each_hop().map(coverage).collect();
         let advice = Aspect::ALL.into_iter().filter_map(|adds| {
-            let mut lacking = self.hops.iter().zip(&hops).filter(|(_, it)| it.lacks.contains(&adds));
+            let mut lacking =
+                self.hops.iter().zip(&hops).filter(|(_, it)| it.lacks.contains(&adds));
             let change = self.change(lacking.next()?.0, adds).to_owned();
             Some(Advice { adds, hops: lacking.count() + 1, change })
         });
@@ -84,7 +86,8 @@ impl Reconstruction<'_> {
             Aspect::Context => hop.receiver.is_some() && self.kept_context(hop),
             Aspect::Content => {
                 let prompts = hop.receiver.iter().flat_map(|run| &self[*run].steps);
-                let mut prompt = prompts.filter(|it| self[**it].kind == StepKind::ModelCall).take(1);
+                let mut prompt =
+                    prompts.filter(|it| self[**it].kind == StepKind::ModelCall).take(1);
                 !self.carried(at, Leg::Request).is_empty()
                     || is_withheld(hop.anchor)
                     || prompt.any(|it| !self.content(*it).input.is_empty() || is_withheld(*it))
@@ -92,7 +95,8 @@ impl Reconstruction<'_> {
             Aspect::Hashes => hop.handoff.payload.transit != Verdict::Unverified,
             Aspect::Scope => hop.handoff.scope.is_some(),
             Aspect::Reasoning => {
-                let earlier = hop.sender.map_or(&[][..], |run| self.own_steps_around(run, hop.anchor).0);
+                let earlier =
+                    hop.sender.map_or(&[][..], |run| self.own_steps_around(run, hop.anchor).0);
                 let last = earlier.iter().rev().take_while(|it| !self[**it].is_call());
                 last.chain(&hop.spoken_in).any(|it| {
                     self.content(*it).outputs(PartKind::Reasoning).next().is_some()

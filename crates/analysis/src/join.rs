@@ -128,7 +128,8 @@ pub fn group(records: impl IntoIterator<Item = Record>) -> Vec<Vec<Record>> {
             if number == joined.len() {
                 joined.push(number);
             }
-            let (own, other) = (first(&mut joined, number), first(&mut joined, *home.get_or_insert(number)));
+            let (own, other) =
+                (first(&mut joined, number), first(&mut joined, *home.get_or_insert(number)));
             joined[own.max(other)] = own.min(other);
         });
         filed.extend(home.map(|home| (home, record)));

@@ -9,8 +9,8 @@
 //! needs no second analysis.
 
 pub mod checks;
-pub mod explain;
 mod dialects;
+pub mod explain;
 mod finding;
 mod grouping;
 mod handoff;
@@ -43,8 +43,5 @@ pub const VERSION: u32 = 1;
 /// Reads the records of one workflow, in any order and with repeats, and runs every check.
 /// `None` if none of them belongs to a workflow.
 pub fn analyze(records: &[Record], rules: &Rules) -> Option<Workflow> {
-    let workflow = reconstruct(records)?;
-    let rules = checks::Expected::of(&workflow, rules);
-    let report = checks::run(&workflow, &rules);
-    Some(summary::summarize(workflow, &rules, report))
+    Some(reconstruct(records)?.check(rules))
 }

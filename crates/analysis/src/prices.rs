@@ -29,9 +29,20 @@ thread_local! {
 }
 
 /// In US dollars; `None` if the model's price is not known.
-pub(crate) fn cost(rules: &Rules, model: &str, provider: Option<&str>, time: Timestamp, tokens: Tokens) -> Option<f64> {
+pub(crate) fn cost(
+    rules: &Rules,
+    model: &str,
+    provider: Option<&str>,
+    time: Timestamp,
+    tokens: Tokens,
+) -> Option<f64> {
     if let Some(it) = rules.price(model) {
-        let per_million = [it.input, it.output, it.cache_read.unwrap_or(it.input), it.cache_write.unwrap_or(it.input)];
+        let per_million = [
+            it.input,
+            it.output,
+            it.cache_read.unwrap_or(it.input),
+            it.cache_write.unwrap_or(it.input),
+        ];
         return Some(Rates(0.0, per_million.map(|it| it / 1e6)).apply(tokens));
     }
     let period = time.since(Timestamp::default()).as_secs() / PERIOD_SECONDS;
@@ -52,12 +63,17 @@ impl Rates {
         let (none, base) = (Tokens::default(), cost(Tokens::default())?);
         let input = Tokens { input: SAMPLE, ..none };
         let rate = |tokens| Some((cost(tokens)? - base) / SAMPLE as f64);
-        let (read, write) = (Tokens { cache_read: SAMPLE, ..input }, Tokens { cache_write: SAMPLE, ..input });
-        Some(Self(base, [rate(input)?, rate(Tokens { output: SAMPLE, ..none })?, rate(read)?, rate(write)?]))
+        let (read, write) =
+            (Tokens { cache_read: SAMPLE, ..input }, Tokens { cache_write: SAMPLE, ..input });
+        Some(Self(
+            base,
+            [rate(input)?, rate(Tokens { output: SAMPLE, ..none })?, rate(read)?, rate(write)?],
+        ))
     }
 
     fn apply(self, tokens: Tokens) -> f64 {
-        let uncached = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let uncached =
+            tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
         let counts = [uncached, tokens.output, tokens.cache_read, tokens.cache_write];
         counts.into_iter().zip(self.1).fold(self.0, |sum, (count, rate)| sum + count as f64 * rate)
     }

@@ -4,15 +4,28 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use tracebaton_model::{CONTENT_EVENT, Text};
 
-use crate::checks::{Expected, Report};
+use crate::checks::tool_not_granted::{hop_anchors, tool_calls};
+use crate::checks::{self, Expected, Report};
 use crate::reconstruct::{Outcome, Reconstruction, Step, StepKind};
-use crate::{Agent, Decision, Due, Model, State, TaskState, Usage, Workflow, prices};
+use crate::{Agent, Decision, Due, Model, Rules, State, TaskState, Usage, Workflow, prices};
 
-pub(crate) fn summarize(workflow: Reconstruction, rules: &Expected, report: Report) -> Workflow {
-    let records = || workflow.steps.iter().filter(|it| it.event.is_none() && it.name != CONTENT_EVENT);
-    let ends = records().map(|step| step.span().map_or(step.record.time(), |it| it.end.max(it.start)));
+impl Reconstruction<'_> {
+    /// Runs every check.
+    pub fn check(self, rules: &Rules) -> Workflow {
+        let rules = Expected::of(&self, rules);
+        let report = checks::run(&self, &rules);
+        summarize(self, &rules, report)
+    }
+}
+
+fn summarize(workflow: Reconstruction, rules: &Expected, report: Report) -> Workflow {
+    let records =
+        || workflow.steps.iter().filter(|it| it.event.is_none() && it.name != CONTENT_EVENT);
+    let ends =
+        records().map(|step| step.span().map_or(step.record.time(), |it| it.end.max(it.start)));
     let starts = records().map(|step| step.record.time()).filter(|time| time.is_set());
-    let (span_count, traces) = (records().filter_map(Step::span).count(), records().filter_map(|it| it.record.trace_id()));
+    let (span_count, traces) =
+        (records().filter_map(Step::span).count(), records().filter_map(|it| it.record.trace_id()));
     let mut trace_ids: Vec<_> = traces.dedup().collect();
     if trace_ids.len() > 1 {
         trace_ids = trace_ids.into_iter().unique().collect();
@@ -46,19 +59,26 @@ pub(crate) fn summarize(workflow: Reconstruction, rules: &Expected, report: Repo
 }
 
 fn state(workflow: &Reconstruction, rules: &Expected) -> (State, Due) {
-    let any_hop = |test: fn(TaskState) -> bool| workflow.hops.iter().any(|it| test(it.handoff.state));
+    let any_hop =
+        |test: fn(TaskState) -> bool| workflow.hops.iter().any(|it| test(it.handoff.state));
     let root = &workflow[workflow.root()];
     // What a waiting sender does about a failure is its own outcome; after a switch, nobody is left.
     let last = workflow.runs.iter().rfind(|run| run.hop.is_none_or(|hop| !workflow[hop].waits));
     let outcome = last.map_or(Outcome::Ok, |run| run.outcome);
-    let last_to_wait = workflow.steps.iter().filter(|it| it.outcome == Outcome::Waiting).map(|it| it.end).max();
-    let is_parked = last_to_wait.is_some_and(|time| !workflow.steps.iter().any(|it| it.is_call() && it.start > time));
+    let last_to_wait =
+        workflow.steps.iter().filter(|it| it.outcome == Outcome::Waiting).map(|it| it.end).max();
+    let is_parked = last_to_wait
+        .is_some_and(|time| !workflow.steps.iter().any(|it| it.is_call() && it.start > time));
     let overdue = Due::At(workflow.last_received + rules.orphan_after.0);
     if root.failed() && !root.is_orphan() || workflow.whole && outcome == Outcome::Failed {
         (State::Failed, Due::Now)
-    } else if is_parked || any_hop(|it| matches!(it, TaskState::InputRequired | TaskState::AuthRequired)) {
+    } else if is_parked
+        || any_hop(|it| matches!(it, TaskState::InputRequired | TaskState::AuthRequired))
+    {
         (State::Waiting, Due::Now)
-    } else if !workflow.whole || any_hop(|it| matches!(it, TaskState::Submitted | TaskState::Working)) {
+    } else if !workflow.whole
+        || any_hop(|it| matches!(it, TaskState::Submitted | TaskState::Working))
+    {
         (State::Incomplete, overdue)
     } else {
         (State::Completed, Due::Now)
@@ -96,7 +116,8 @@ impl Tally {
 
     fn usage(&self) -> Usage {
         // Rounding drops the noise of summing, which would show as a long tail of digits.
-        let cost = self.usage.cost_usd.filter(|_| !self.unpriced).map(|it| (it * 1e12).round() / 1e12);
+        let cost =
+            self.usage.cost_usd.filter(|_| !self.unpriced).map(|it| (it * 1e12).round() / 1e12);
         Usage { cost_usd: cost, ..self.usage.clone() }
     }
 }
@@ -118,25 +139,50 @@ impl<'n> Tallies<'n> {
 }
 
 fn tally(workflow: &Reconstruction, rules: &Expected) -> (Tally, Vec<Agent>, Vec<Model>) {
-    let (mut total, mut agents, mut models) = (Tally::default(), Tallies::default(), Tallies::default());
+    let (mut total, mut agents, mut models) =
+        (Tally::default(), Tallies::default(), Tallies::default());
     let agent_of: Vec<_> = workflow.runs.iter().map(|run| agents.position(&run.agent)).collect();
-    let counts = |step: &&Step| step.tokens.is_some() || step.failed() || step.kind == StepKind::ModelCall;
+    let counts =
+        |step: &&Step| step.tokens.is_some() || step.failed() || step.kind == StepKind::ModelCall;
     for step in workflow.steps.iter().filter(counts) {
         let priced = step.model.zip(step.tokens);
-        let cost = priced.and_then(|(model, tokens)| prices::cost(rules.file, model, step.facts.provider, step.start, tokens));
+        let cost = priced.and_then(|(model, tokens)| {
+            prices::cost(rules.file, model, step.facts.provider, step.start, tokens)
+        });
         total.add(step, cost);
         step.run.inspect(|run| agents.list[agent_of[run.index()]].1.add(step, cost));
-        if let Some(model) = step.model.filter(|_| step.tokens.is_some() || step.kind == StepKind::ModelCall) {
+        if let Some(model) =
+            step.model.filter(|_| step.tokens.is_some() || step.kind == StepKind::ModelCall)
+        {
             let at = models.position(model);
             models.list[at].1.add(step, cost);
         }
     }
-    let agent = |(name, it): &(&str, Tally)| Agent { name: (*name).into(), version: None, usage: it.usage(), error_count: it.errors };
+    let agent = |(name, it): &(&str, Tally)| Agent {
+        name: (*name).into(),
+        version: None,
+        tools: Vec::new(),
+        usage: it.usage(),
+        error_count: it.errors,
+    };
     let mut agents: Vec<_> = agents.list.iter().map(agent).collect();
-    for (run, at) in workflow.runs.iter().zip(agent_of) {
-        agents[at].version = agents[at].version.take().or_else(|| run.version.clone());
+    let anchors = hop_anchors(workflow);
+    for (run, agent) in workflow.runs.iter().zip(agent_of) {
+        let agent = &mut agents[agent];
+        agent.version = agent.version.take().or_else(|| run.version.clone());
+        agent
+            .tools
+            .extend(tool_calls(workflow, run, &anchors).map(|it| Text::from(workflow[it].name)));
     }
-    let model = |(name, it): &(&str, Tally)| Model { name: (*name).into(), usage: it.usage(), error_count: it.errors };
+    for agent in &mut agents {
+        agent.tools.sort_unstable();
+        agent.tools.dedup();
+    }
+    let model = |(name, it): &(&str, Tally)| Model {
+        name: (*name).into(),
+        usage: it.usage(),
+        error_count: it.errors,
+    };
     (total, agents, models.list.iter().map(model).collect())
 }
 

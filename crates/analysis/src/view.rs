@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use tracebaton_model::{Record, SpanId, Text, Timestamp, TraceId, Value, Withheld};
 use utoipa::ToSchema;
 
-use crate::{HandoffId, Shape};
 use crate::reconstruct::{
     Content, Outcome, Reconstruction, Step, StepId, StepIx, StepKind, Tokens, forest, reconstruct,
 };
+use crate::{HandoffId, Shape};
 
 /// The most characters of a log line or a decision's field that the tree shows.
 const LONGEST_LINE: usize = 300;
@@ -103,7 +103,8 @@ impl Reconstruction<'_> {
         let mut by_start: Vec<_> = self.each_step().map(|(at, _)| at.index()).collect();
         by_start.sort_by_key(|at| self.steps[*at].start);
         let (positions, shown_under) = (forest::positions(&by_start), self.shown_under());
-        let mut above: Vec<_> = by_start.iter().map(|at| Some(positions[shown_under[*at]?.index()])).collect();
+        let mut above: Vec<_> =
+            by_start.iter().map(|at| Some(positions[shown_under[*at]?.index()])).collect();
         let order = forest::preorder(&mut above, |_| false);
         let rows = forest::positions(&order);
         let mut views: Vec<StepView> = Vec::with_capacity(order.len());
@@ -124,20 +125,25 @@ impl Reconstruction<'_> {
 
     /// For each step, the step to show it under.
     fn shown_under(&self) -> Vec<Option<StepIx>> {
-        let own_span = |step: &Step| Some(self[step.run?].step).filter(|it| self[*it].kind == StepKind::Agent);
+        let own_span =
+            |step: &Step| Some(self[step.run?].step).filter(|it| self[*it].kind == StepKind::Agent);
         let mut under: Vec<_> = self
             .each_step()
-            .map(|(at, step)| step.above.or(own_span(step).filter(|it| *it != at && step.span().is_none())))
+            .map(|(at, step)| {
+                step.above.or(own_span(step).filter(|it| *it != at && step.span().is_none()))
+            })
             .collect();
         for hop in &self.hops {
             let ends = [hop.sender, hop.receiver].map(|run| Some(self[run?].step));
             let [Some(sender), Some(receiver)] = ends else { continue };
             let beneath = self.contains(sender, receiver);
-            if hop.handoff.shape == Shape::Switch && beneath && !self.contains(hop.anchor, receiver) {
+            if hop.handoff.shape == Shape::Switch && beneath && !self.contains(hop.anchor, receiver)
+            {
                 // A runtime that relays each turn through the last would make a staircase.
                 under[receiver.index()] = under[sender.index()];
             } else if hop.waits && self[receiver].above.is_none() {
-                under[receiver.index()] = Some(if hop.anchor == receiver { sender } else { hop.anchor });
+                under[receiver.index()] =
+                    Some(if hop.anchor == receiver { sender } else { hop.anchor });
             }
         }
         under
@@ -163,7 +169,12 @@ impl Reconstruction<'_> {
             outcome: step.outcome,
             tokens: step.tokens,
             handoff_ids: Vec::new(),
-            text: step.record.as_log().filter(|_| step.kind != StepKind::Other).map(|log| line(&log.body)).filter(|text| !text.is_empty()),
+            text: step
+                .record
+                .as_log()
+                .filter(|_| step.kind != StepKind::Other)
+                .map(|log| line(&log.body))
+                .filter(|text| !text.is_empty()),
             decision: decision(step),
             plumbing: step.kind == StepKind::Other && step.facts.plumbing && !step.failed(),
         }

@@ -84,7 +84,7 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Agent {
     #[schema(value_type = String)]
     pub name: Text,
@@ -147,17 +147,18 @@ impl Workflow {
         // A recorded handoff never rests on content. An inferred one may, for who took part in it.
         let found: HashSet<_> = self.handoffs.iter().map(|it| it.id).collect();
         let count = self.handoffs.len();
-        let is_lost = |it: &Handoff| it.origin == HandoffOrigin::Inferred && !found.contains(&it.id);
+        let is_lost =
+            |it: &Handoff| it.origin == HandoffOrigin::Inferred && !found.contains(&it.id);
         let (lost, kept): (Vec<_>, Vec<_>) = handoffs.into_iter().partition(is_lost);
         let named: HashMap<_, _> = kept.into_iter().map(|it| (it.id, it.receiver)).collect();
         for handoff in self.handoffs.iter_mut().filter(|it| it.receiver.is_none()) {
             handoff.receiver = named.get(&handoff.id).cloned().flatten();
         }
         let mut agents: HashSet<_> = self.agents.iter().map(|it| it.name.clone()).collect();
-        let ends = lost.iter().flat_map(|it| [Some(&it.sender), it.received_at.and(it.receiver.as_ref())]);
+        let ends =
+            lost.iter().flat_map(|it| [Some(&it.sender), it.received_at.and(it.receiver.as_ref())]);
         for name in ends.flatten().filter(|name| agents.insert((*name).clone())) {
-            let usage = Usage::default();
-            self.agents.push(Agent { name: name.clone(), version: None, usage, error_count: 0 });
+            self.agents.push(Agent { name: name.clone(), ..Agent::default() });
         }
         self.handoffs.extend(lost);
         if self.handoffs.len() > count {

@@ -18,30 +18,45 @@ pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Re
 fn at_hops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
     for (at, hop) in workflow.each_hop() {
         let (sender, receiver) = (&hop.handoff.sender, hop.handoff.receiver_name());
-        let finding = |severity, message| workflow.hop_finding(KIND, severity, at, Leg::Request, message);
+        let finding =
+            |severity, message| workflow.hop_finding(KIND, severity, at, Leg::Request, message);
         match hop.receiver.map(|run| workflow[run].step) {
             Some(start) if !workflow.kept_context(hop) && workflow[start].span().is_some() => {
                 let remedy = match hop.handoff.shape {
-                    Shape::Queue => "put traceparent in the message and link the receiver's span to it",
+                    Shape::Queue => {
+                        "put traceparent in the message and link the receiver's span to it"
+                    }
                     _ => "send traceparent with the task and start the receiver's span from it",
                 };
-                let message = format!("{receiver} ran in another trace than {sender}, with no parent or link; {remedy}");
+                let message = format!(
+                    "{receiver} ran in another trace than {sender}, with no parent or link; {remedy}"
+                );
                 // An application that joins its traces by a workflow id has lost nothing.
                 let mut spans = [start, workflow.top_of(start)].into_iter();
-                let is_joined = spans.any(|it| workflow[it].attributes().get("workflow.id").is_some());
+                let is_joined =
+                    spans.any(|it| workflow[it].attributes().get("workflow.id").is_some());
                 let severity = if is_joined { Severity::Info } else { Severity::Warning };
                 raise(finding(severity, message).citing(workflow, start));
             }
-            None if hop.handoff.shape == Shape::Remote && hop.handoff.origin == HandoffOrigin::Inferred => {
+            None if hop.handoff.shape == Shape::Remote
+                && hop.handoff.origin == HandoffOrigin::Inferred =>
+            {
                 // The A2A SDK sends no trace context itself; an instrumented HTTP client does.
-                let is_http = |it: StepIx| workflow[it].attributes().iter().any(|(key, _)| key.starts_with("http."));
-                let is_bare = |it: StepIx| workflow[it].facts.sends && workflow[it].attributes().is_empty();
+                let is_http = |it: StepIx| {
+                    workflow[it].attributes().iter().any(|(key, _)| key.starts_with("http."))
+                };
+                let is_bare =
+                    |it: StepIx| workflow[it].facts.sends && workflow[it].attributes().is_empty();
                 let calls = || workflow.descendants(hop.anchor).chain([hop.anchor]);
                 raise(if calls().any(is_bare) && !calls().any(is_http) {
-                    let message = format!("{sender} sent an A2A task without trace context, so its receiver is in another workflow; instrument the HTTP client and server");
+                    let message = format!(
+                        "{sender} sent an A2A task without trace context, so its receiver is in another workflow; instrument the HTTP client and server"
+                    );
                     finding(Severity::Warning, message)
                 } else {
-                    let message = format!("{sender} sent an A2A task whose receiver left no records; instrument its HTTP server and export its telemetry here");
+                    let message = format!(
+                        "{sender} sent an A2A task whose receiver left no records; instrument its HTTP server and export its telemetry here"
+                    );
                     finding(Severity::Info, message)
                 });
             }
@@ -57,17 +72,30 @@ fn at_tops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
         let (step, Some(span)) = (&workflow[at], workflow[at].span()) else { continue };
         let finding = |severity, message| workflow.step_finding(KIND, severity, at, message);
         if step.cut {
-            let message = format!("span {} is its own ancestor, so it is shown as a root; check how its parent is set", span.span_id);
+            let message = format!(
+                "span {} is its own ancestor, so it is shown as a root; check how its parent is set",
+                span.span_id
+            );
             raise(finding(Severity::Info, message));
-        } else if let Some(parent) = span.parent_id.filter(|it| missing.insert((span.trace_id, *it))) {
-            let (severity, loss) = match adrift.get_or_insert_with(|| adrift_tops(workflow)).contains(&at) {
-                true => (Severity::Warning, "who handed over the work beneath it is unknown"),
-                false if at == workflow.root() => (Severity::Info, "the root is missing and the top span stands in for it"),
-                false => (Severity::Info, "the spans beneath it stand apart"),
-            };
-            let message = format!("span {parent} never arrived, so {loss}; check that its service exports every span, and flushes before it exits");
+        } else if let Some(parent) =
+            span.parent_id.filter(|it| missing.insert((span.trace_id, *it)))
+        {
+            let (severity, loss) =
+                match adrift.get_or_insert_with(|| adrift_tops(workflow)).contains(&at) {
+                    true => (Severity::Warning, "who handed over the work beneath it is unknown"),
+                    false if at == workflow.root() => {
+                        (Severity::Info, "the root is missing and the top span stands in for it")
+                    }
+                    false => (Severity::Info, "the spans beneath it stand apart"),
+                };
+            let message = format!(
+                "span {parent} never arrived, so {loss}; check that its service exports every span, and flushes before it exits"
+            );
             raise(finding(severity, message).once_in_trace(parent.hex().as_str()));
-        } else if span.parent_id.is_none() && span.name.starts_with("a2a.server.") && at == workflow.root() {
+        } else if span.parent_id.is_none()
+            && span.name.starts_with("a2a.server.")
+            && at == workflow.root()
+        {
             let message = "an A2A task arrived without trace context, so its sender is in another workflow; instrument the HTTP client and server";
             raise(finding(Severity::Info, message.to_owned()));
         }
@@ -79,6 +107,8 @@ fn adrift_tops(workflow: &Reconstruction) -> HashSet<StepIx> {
     let mut runs = workflow.runs.iter().filter(|run| workflow[run.step].span().is_some());
     let Some(first) = runs.next() else { return HashSet::default() };
     let parent = |step| workflow[workflow.top_of(step)].named_parent();
-    let adrift = runs.filter(|run| run.hop.is_none() && run.agent != first.agent && parent(run.step) != parent(first.step));
+    let adrift = runs.filter(|run| {
+        run.hop.is_none() && run.agent != first.agent && parent(run.step) != parent(first.step)
+    });
     adrift.map(|run| workflow.top_of(run.step)).collect()
 }

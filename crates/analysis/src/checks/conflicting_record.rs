@@ -9,8 +9,13 @@ pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Re
     for (at, step) in workflow.each_step().filter(|(_, it)| it.conflicts() && it.ordinal == 1) {
         let Some(span) = step.span() else { continue };
         let message = format!("different spans claim the id {}; all are kept", span.span_id);
-        let finding = workflow.step_finding(Kind::ConflictingRecord, Severity::Warning, at, message);
+        let finding =
+            workflow.step_finding(Kind::ConflictingRecord, Severity::Warning, at, message);
         // Versions of a span that is still running are all superseded when it ends.
-        report.raise(finding.when(if span.is_finished() { Due::Now } else { workflow.once_settled(rules) }));
+        report.raise(finding.when(if span.is_finished() {
+            Due::Now
+        } else {
+            workflow.once_settled(rules)
+        }));
     }
 }

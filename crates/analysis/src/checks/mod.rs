@@ -1,10 +1,8 @@
 //! The checks. Each is one file with one `check` function, listed in [`CHECKS`].
 
 mod broken_chain;
-mod conflicting_record;
-mod source_mismatch;
-mod transit_mismatch;
 mod certainty;
+mod conflicting_record;
 mod contract;
 pub(crate) mod cycle;
 mod depth;
@@ -18,7 +16,9 @@ mod provenance;
 mod retries;
 mod scope_widening;
 mod slow_handoff;
+mod source_mismatch;
 pub(crate) mod tool_not_granted;
+mod transit_mismatch;
 mod unexpected_edge;
 pub(crate) mod unknown_agent;
 mod unsourced_value;

@@ -13,14 +13,32 @@ pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Re
             match (payload.source, &payload.sent_sha256, &payload.produced_sha256) {
                 (Verdict::Mismatch, ..) => {
                     let (producer, message) = match leg {
-                        Leg::Request => (hop.sender, format!("{sender} handed {receiver} something other than what it produced")),
-                        Leg::Result => (hop.receiver, format!("{receiver} answered {sender} with something other than what it produced")),
+                        Leg::Request => (
+                            hop.sender,
+                            format!(
+                                "{sender} handed {receiver} something other than what it produced"
+                            ),
+                        ),
+                        Leg::Result => (
+                            hop.receiver,
+                            format!(
+                                "{receiver} answered {sender} with something other than what it produced"
+                            ),
+                        ),
                     };
-                    let steps = producer.iter().flat_map(|run| [&workflow[*run].step].into_iter().chain(&workflow[*run].steps));
-                    let output = steps.copied().rfind(|it| workflow[*it].stated(Field::OutputHash).is_some());
+                    let steps = producer.iter().flat_map(|run| {
+                        [&workflow[*run].step].into_iter().chain(&workflow[*run].steps)
+                    });
+                    let output = steps
+                        .copied()
+                        .rfind(|it| workflow[*it].stated(Field::OutputHash).is_some());
                     // It rests on there being no other handoff, and no other output.
-                    let finding = workflow.hop_finding(KIND, Severity::Warning, at, leg, message).when(workflow.once_settled(rules));
-                    report.raise(output.into_iter().fold(finding, |it, step| it.citing(workflow, step)));
+                    let finding = workflow
+                        .hop_finding(KIND, Severity::Warning, at, leg, message)
+                        .when(workflow.once_settled(rules));
+                    report.raise(
+                        output.into_iter().fold(finding, |it, step| it.citing(workflow, step)),
+                    );
                 }
                 (Verdict::Unverified, None, _) => {
                     report.unverified(KIND, "a sender recorded no hash of what it sent");

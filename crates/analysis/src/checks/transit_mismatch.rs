@@ -11,14 +11,25 @@ pub(super) fn check(workflow: &Reconstruction, _: &Expected, report: &mut Report
             let hashes = (&payload.sent_sha256, &payload.received_sha256);
             match (payload.transit, hashes) {
                 (Verdict::Mismatch, _) => {
-                    let (sender, receiver) = (hop.handoff.sender.as_str(), hop.handoff.receiver_name());
+                    let (sender, receiver) =
+                        (hop.handoff.sender.as_str(), hop.handoff.receiver_name());
                     let message = match leg {
-                        Leg::Request => format!("{receiver} received something other than what {sender} sent"),
-                        Leg::Result => format!("{sender} got back something other than what {receiver} answered"),
+                        Leg::Request => {
+                            format!("{receiver} received something other than what {sender} sent")
+                        }
+                        Leg::Result => format!(
+                            "{sender} got back something other than what {receiver} answered"
+                        ),
                     };
                     let finding = workflow.hop_finding(KIND, Severity::Error, at, leg, message);
-                    let ends = hop.attempts.last().copied().into_iter().chain(hop.receiver.map(|run| workflow[run].step));
- report.raise(ends.fold(finding, |finding, step| finding.citing(workflow, step)));
+                    let ends = hop
+                        .attempts
+                        .last()
+                        .copied()
+                        .into_iter()
+                        .chain(hop.receiver.map(|run| workflow[run].step));
+                    report
+                        .raise(ends.fold(finding, |finding, step| finding.citing(workflow, step)));
                 }
                 (Verdict::Unverified, (Some(_), Some(_))) => {
                     report.unverified(KIND, "the two ends of a handoff hashed in different forms");

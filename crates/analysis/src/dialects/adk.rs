@@ -31,12 +31,13 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     let (input, output) = match draft.kind() {
         StepKind::ToolCall => ("gcp.vertex.agent.tool_call_args", "gcp.vertex.agent.tool_response"),
         _ => ("gcp.vertex.agent.llm_request", "gcp.vertex.agent.llm_response"),
     };
     // With capture off, they are empty objects.
-    let recorded = |key| Some(key).filter(|key| step.attributes().text(key) != Some("{}"));
+    let recorded =
+        |key: &'static str| Some(key).filter(|key| step.attributes().text(key) != Some("{}"));
     draft.take(step.attributes(), recorded(input).as_slice(), recorded(output).as_slice());
 }

@@ -3,9 +3,9 @@
 //! It has no spans for model calls. An agent's replies, tokens and tool results show in the messages
 //! that it sends to its team's output, so the span that sent such a message stands for the call.
 
+use super::Dialect;
 use super::json::{Json, Object};
 use super::reader::{Draft, Side};
-use super::Dialect;
 use crate::reconstruct::{PartKind, Role, Step, StepIx, StepKind, Tokens};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -58,12 +58,14 @@ fn answer_tools(steps: &mut [Step], sent: StepIx, delivery: StepIx, message: &Ob
     tools.take(results).for_each(|tool| tool.facts.twin = Some(delivery));
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     step.attributes().get("message").and_then(|it| draft.text(it));
     let Some(body) = delivered(step).and_then(|message| message.get("content")) else { return };
     let mut parts = draft.library.parts(body);
     if draft.kind() == StepKind::ToolCall {
-        parts.retain(|it| it.kind == PartKind::ToolResult && it.call_id.as_deref() == draft.call_id());
+        parts.retain(|it| {
+            it.kind == PartKind::ToolResult && it.call_id.as_deref() == draft.call_id()
+        });
     }
     draft.message(Side::Output, Role::Assistant, parts);
 }

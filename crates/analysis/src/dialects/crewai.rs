@@ -27,17 +27,20 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     let member = |key, name| Json::new(step.text(&[key])?).get(name)?.string();
     match draft.kind() {
         StepKind::Agent => {
-            member("input.value", "context").inspect(|it| draft.push(Side::Input, PartKind::Text, it));
-            member("output.value", "raw").inspect(|it| draft.push(Side::Output, PartKind::Text, it));
+            member("input.value", "context")
+                .inspect(|it| draft.push(Side::Input, PartKind::Text, it));
+            member("output.value", "raw")
+                .inspect(|it| draft.push(Side::Output, PartKind::Text, it));
         }
         // Older versions record the whole tool and the model's words around the arguments.
         StepKind::ToolCall => {
             let call = member("input.value", "calling");
-            if let Some((_, arguments)) = call.as_ref().and_then(|it| it.split_once(" arguments=")) {
+            if let Some((_, arguments)) = call.as_ref().and_then(|it| it.split_once(" arguments="))
+            {
                 draft.push(Side::Input, PartKind::ToolCall, arguments);
             }
         }

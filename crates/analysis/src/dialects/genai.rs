@@ -40,7 +40,9 @@ fn read(step: &mut Step) {
             "tool.call.id" => step.call_id = text(),
             "tool.status" if text() == Some("error") => step.fails(),
             "transfer.target.name" | "agent.handoff.target.name" => target = text(),
-            _ => key.strip_prefix("usage.").into_iter().for_each(|it| count(it, value, &mut tokens)),
+            _ => {
+                key.strip_prefix("usage.").into_iter().for_each(|it| count(it, value, &mut tokens))
+            }
         }
     }
     step.model = step.model.or(requested);
@@ -89,8 +91,11 @@ fn read(step: &mut Step) {
     }
     if let Some(target) = target {
         let waits = step.text(&["gen_ai.transfer.mode"]) == Some("return_to_caller");
-        let transfer =
-            if waits { Transfer::Calls(target.into()) } else { Transfer::Passes(Some(target.into())) };
+        let transfer = if waits {
+            Transfer::Calls(target.into())
+        } else {
+            Transfer::Passes(Some(target.into()))
+        };
         step.facts.transfer = Some(Box::new(transfer));
     }
 }
@@ -103,8 +108,11 @@ fn count(name: &str, value: &Value, tokens: &mut Tokens) {
         "cache_read.input_tokens" | "cache_read_input_tokens" | "details.cache_read_tokens" => {
             &mut tokens.cache_read
         }
-        "cache_creation.input_tokens" | "cache_write.input_tokens" | "cache_creation_input_tokens"
-        | "cache_write_input_tokens" | "details.cache_write_tokens" => &mut tokens.cache_write,
+        "cache_creation.input_tokens"
+        | "cache_write.input_tokens"
+        | "cache_creation_input_tokens"
+        | "cache_write_input_tokens"
+        | "details.cache_write_tokens" => &mut tokens.cache_write,
         "reasoning.output_tokens" | "reasoning_tokens" | "details.reasoning_tokens" => {
             &mut tokens.reasoning
         }
@@ -125,17 +133,20 @@ pub(super) fn message_event(name: &str) -> Option<(Side, Role)> {
     })
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     attributes(step.attributes(), draft);
     let events = step.span().map_or(&[][..], |span| &span.events);
     events.iter().for_each(|event| attributes(&event.attributes, draft));
     let messages = events.iter().filter_map(|event| {
-        Some((event.name.as_str(), ["content", "message"].iter().find_map(|it| event.attributes.get(it))?))
+        Some((
+            event.name.as_str(),
+            ["content", "message"].iter().find_map(|it| event.attributes.get(it))?,
+        ))
     });
     draft.take_message_events(messages);
 }
 
-fn attributes<'a>(from: &'a Attributes, draft: &mut Draft<'_, 'a>) {
+fn attributes(from: &Attributes, draft: &mut Draft) {
     let (input, output): (&[&str], &[&str]) = match draft.kind() {
         StepKind::ToolCall => (
             &["gen_ai.tool.call.arguments", "gen_ai.tool.args"],
@@ -157,7 +168,7 @@ fn attributes<'a>(from: &'a Attributes, draft: &mut Draft<'_, 'a>) {
     }
 }
 
-impl Draft<'_, '_> {
+impl Draft<'_> {
     /// Fills the sides that are still empty from events of one message each, by name and body.
     pub(crate) fn take_message_events<'v>(
         &mut self,

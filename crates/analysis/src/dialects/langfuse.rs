@@ -16,7 +16,8 @@ fn read(step: &mut Step) {
     let from = step.attributes();
     if let Some(usage) = from.text("langfuse.observation.usage_details") {
         let usage = Json::new(usage).object();
-        let count = |keys: &[&str]| usage.as_ref().and_then(|it| it.any(keys)?.count()).unwrap_or(0);
+        let count =
+            |keys: &[&str]| usage.as_ref().and_then(|it| it.any(keys)?.count()).unwrap_or(0);
         let input = count(&["input", "input_tokens", "prompt_tokens"]);
         let output = count(&["output", "output_tokens", "completion_tokens"]);
         step.uses(Tokens { input, output, ..Tokens::default() });
@@ -38,6 +39,10 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
-    draft.take(step.attributes(), &["langfuse.observation.input"], &["langfuse.observation.output"]);
+fn content(step: &Step, draft: &mut Draft) {
+    draft.take(
+        step.attributes(),
+        &["langfuse.observation.input"],
+        &["langfuse.observation.output"],
+    );
 }

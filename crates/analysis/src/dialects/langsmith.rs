@@ -22,7 +22,8 @@ fn read(step: &mut Step) {
     }
     let from = step.attributes();
     let metadata = |key: &str| from.text(&format!("langsmith.metadata.{key}"));
-    step.facts.session = ["thread_id", "session_id", "conversation_id"].into_iter().find_map(metadata);
+    step.facts.session =
+        ["thread_id", "session_id", "conversation_id"].into_iter().find_map(metadata);
     if let (Some(tokens), Some(usage)) = (&mut step.tokens, metadata("usage_metadata")) {
         let detail = |group, name| Json::new(usage).get(group)?.get(name)?.count();
         tokens.cache_read = detail("input_token_details", "cache_read").unwrap_or_default();
@@ -32,6 +33,6 @@ fn read(step: &mut Step) {
     langgraph::read(step, |key| metadata(key).map(Into::into));
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     draft.take(step.attributes(), &["gen_ai.prompt"], &["gen_ai.completion"]);
 }

@@ -23,12 +23,13 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     // The span's values are reprs of the framework's events, cut short.
     if draft.kind() == StepKind::Agent {
         draft.close();
     } else if draft.kind() == StepKind::ToolCall
-        && let Some(result) = step.text(&["output.value"]).and_then(|it| Json::new(it).get("raw_output"))
+        && let Some(result) =
+            step.text(&["output.value"]).and_then(|it| Json::new(it).get("raw_output"))
     {
         draft.push(Side::Output, PartKind::ToolResult, &result.plain());
     }

@@ -28,7 +28,7 @@ fn read(step: &mut Step) {
     step.facts.session = step.text(&["pydantic_ai.root_conversation_id"]).or(step.facts.session);
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     let from = step.attributes();
     draft.take(from, &["tool_arguments"], &["tool_response", "final_result"]);
     if draft.kind() != StepKind::ModelCall || !draft.lacks(Side::Input) {
@@ -36,7 +36,9 @@ fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
     }
     let Some(events) = from.get("events").and_then(|it| draft.text(it)) else { return };
     for event in Json::new(&events).items().unwrap_or_default() {
-        if let Some((side, role)) = event.get("event.name").and_then(|it| message_event(&it.plain())) {
+        if let Some((side, role)) =
+            event.get("event.name").and_then(|it| message_event(&it.plain()))
+        {
             draft.append_messages(side, role, event.text());
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn role_named(name: &str) -> Option<Role> {
     })
 }
 
-impl Library<'_> {
+impl Library {
     /// Adds the messages that `json` holds. `role` is for those that state none.
     pub(super) fn messages(&mut self, json: Json, role: Role, out: &mut Vec<Arc<Message>>) {
         self.unwrap(json, role, 0, out);
@@ -72,9 +72,11 @@ impl Library<'_> {
 
         if let Some(inner) = envelope.filter(|_| stated.is_none()) {
             // LangChain JS names the role only by the message's class.
-            let classes = [("Human", Role::User), ("AI", Role::Assistant), ("System", Role::System)];
+            let classes =
+                [("Human", Role::User), ("AI", Role::Assistant), ("System", Role::System)];
             let class = object.get("id").map_or("", Json::text);
-            let class = classes.iter().find(|(name, _)| class.contains(&format!("\"{name}Message")));
+            let class =
+                classes.iter().find(|(name, _)| class.contains(&format!("\"{name}Message")));
             self.unwrap(inner, typed.or(class.map(|it| it.1)).unwrap_or(role), depth, out);
         } else if let Some(list) = list.or(object.get("prompt")).filter(|_| stated.is_none()) {
             let settings = object.get("config").and_then(|it| it.get("system_instruction"));
@@ -95,7 +97,8 @@ impl Library<'_> {
     fn message_parts(&mut self, message: &Object, role: Role) -> Vec<Part> {
         let mut parts = Vec::new();
         let extra = message.get("additional_kwargs").and_then(Json::object);
-        let thought = |it: &Object| it.string(&["reasoning_content", "reasoning"]).map(Cow::into_owned);
+        let thought =
+            |it: &Object| it.string(&["reasoning_content", "reasoning"]).map(Cow::into_owned);
         if let Some(thought) = thought(message).or_else(|| thought(extra.as_ref()?)) {
             parts.push(self.part(PartKind::Reasoning, &thought, None, None));
         }
@@ -107,7 +110,12 @@ impl Library<'_> {
             {
                 let (tool, id) = (message.string(&["name"]), answered.or(message.string(&["id"])));
                 let result = result_text(body);
-                return vec![self.part(PartKind::ToolResult, &result, tool.as_deref(), id.as_deref())];
+                return vec![self.part(
+                    PartKind::ToolResult,
+                    &result,
+                    tool.as_deref(),
+                    id.as_deref(),
+                )];
             }
         }
         if let Some(calls) = message.get("tool_calls").or_else(|| extra?.get("tool_calls")) {
@@ -141,7 +149,10 @@ impl Library<'_> {
             "tool_call" | "tool-call" | "tool_use" | "function_call" | "server_tool_call" => {
                 Some(self.tool_part(PartKind::ToolCall, part, part))
             }
-            "tool_call_response" | "tool-result" | "tool_result" | "function_call_output"
+            "tool_call_response"
+            | "tool-result"
+            | "tool_result"
+            | "function_call_output"
             | "server_tool_call_response" => Some(self.tool_part(PartKind::ToolResult, part, part)),
             "blob" | "file" | "uri" | "image" | "image_url" | "input_image" | "input_file"
             | "audio" | "input_audio" | "document" | "binary" => {
@@ -149,9 +160,12 @@ impl Library<'_> {
             }
             _ => {
                 let name = part.any(&["name", "toolName", "tool_name", "tool.name"]);
-                if let Some(call) = inner(&["function", "function_call", "functionCall", "toolUse"]) {
+                if let Some(call) = inner(&["function", "function_call", "functionCall", "toolUse"])
+                {
                     Some(self.tool_part(PartKind::ToolCall, part, &call))
-                } else if let Some(it) = inner(&["function_response", "functionResponse", "toolResult"]) {
+                } else if let Some(it) =
+                    inner(&["function_response", "functionResponse", "toolResult"])
+                {
                     Some(self.tool_part(PartKind::ToolResult, part, &it))
                 } else if name.is_some() && part.any(ARGUMENTS).is_some() {
                     Some(self.tool_part(PartKind::ToolCall, part, part))

@@ -48,7 +48,7 @@ struct Dialect {
     read: fn(&mut Step),
     /// Runs once over a workflow that has the dialect in it, for what no single record shows.
     refine: fn(&mut [Step]),
-    content: for<'a> fn(&Step<'a>, &mut Draft<'_, 'a>),
+    content: fn(&Step, &mut Draft),
     /// The change that makes this instrumentation capture content.
     capture: Option<&'static str>,
 }
@@ -129,7 +129,7 @@ pub(crate) fn read(steps: &mut [Step]) {
 }
 
 /// Adds the content of the step's own record to the draft. The first dialect to fill a side has it.
-pub(crate) fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+pub(crate) fn content(step: &Step, draft: &mut Draft) {
     step.facts.dialects.iter().rev().for_each(|dialect| (dialect.content)(step, draft));
 }
 

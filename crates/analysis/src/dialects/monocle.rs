@@ -25,7 +25,8 @@ fn read(step: &mut Step) {
 
 fn model_call(step: &mut Step) {
     step.is_model_call(step.text(&["entity.2.name"]));
-    step.facts.provider = step.text(&["entity.1.type"]).and_then(|it| it.strip_prefix("inference."));
+    step.facts.provider =
+        step.text(&["entity.1.type"]).and_then(|it| it.strip_prefix("inference."));
     // The transfer tool that the model asked for gets no span.
     step.facts.transfer = step.text(&["entity.3.name"]).and_then(Transfer::by_tool_name);
     let events = step.span().map_or(&[][..], |span| &span.events);
@@ -36,7 +37,7 @@ fn model_call(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     for event in step.span().map_or(&[][..], |span| &span.events) {
         let side = match &*event.name {
             "data.input" => Side::Input,

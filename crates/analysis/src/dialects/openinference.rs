@@ -50,7 +50,8 @@ fn read(step: &mut Step) {
 }
 
 fn agent(step: &mut Step) {
-    let stated = step.text(&["agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id"]);
+    let stated =
+        step.text(&["agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id"]);
     // smolagents names the span after the agent's method; other dotted names are a framework's own.
     let own = step.name.strip_suffix(".run").unwrap_or(step.name);
     match stated.or(Some(own).filter(|name| !name.contains('.'))) {
@@ -59,7 +60,7 @@ fn agent(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     let from = step.attributes();
     let member = |key, name| Json::new(from.text(key)?).get(name);
     match draft.kind() {
@@ -78,7 +79,8 @@ fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
         }
         // smolagents and LlamaIndex record the Python call, not its arguments.
         StepKind::ToolCall if draft.lacks(Side::Input) => {
-            if let Some(arguments) = member("input.value", "kwargs").filter(|it| it.text() != "{}") {
+            if let Some(arguments) = member("input.value", "kwargs").filter(|it| it.text() != "{}")
+            {
                 draft.append(Side::Input, Role::User, arguments.text());
             }
         }

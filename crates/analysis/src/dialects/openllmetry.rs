@@ -38,7 +38,7 @@ fn read(step: &mut Step) {
     langgraph::read(step, |key| property(key).map(Into::into));
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     draft.take(
         step.attributes(),
         &["traceloop.entity.input", "ioa_observe.entity.input"],

@@ -15,18 +15,24 @@ const CONVERSATIONS: usize = 8;
 
 /// Everything read so far from one workflow.
 #[derive(Debug, Default)]
-pub(crate) struct Library<'a> {
+pub(crate) struct Library {
     passages: HashMap<u128, Passage>,
     /// By a hash of their parts.
     shared: HashMap<u64, Arc<Message>>,
     /// By the hash of the JSON that gave them.
     pub(super) parsed: HashMap<u128, Arc<Message>>,
     /// Recent prompts without their closing bracket, newest last, with their messages.
-    conversations: Vec<(&'a str, Vec<Arc<Message>>)>,
+    conversations: Vec<(String, Vec<Arc<Message>>)>,
 }
 
-impl<'a> Library<'a> {
-    pub fn part(&mut self, kind: PartKind, text: &str, tool: Option<&str>, id: Option<&str>) -> Part {
+impl Library {
+    pub fn part(
+        &mut self,
+        kind: PartKind,
+        text: &str,
+        tool: Option<&str>,
+        id: Option<&str>,
+    ) -> Part {
         let index = self.passages.len() as u32;
         let entry = self.passages.entry(xxh3_128(text.as_bytes()));
         let text = entry.or_insert_with(|| Passage { index, text: text.into() }).clone();
@@ -50,26 +56,28 @@ impl<'a> Library<'a> {
     }
 
     /// Reads a JSON list of messages, starting where an earlier prompt that it continues left off.
-    fn conversation(&mut self, list: &'a str, role: Role) -> Option<Vec<Arc<Message>>> {
+    fn conversation(&mut self, list: &str, role: Role) -> Option<Vec<Arc<Message>>> {
         let open = list.strip_suffix(']')?.trim_ascii_end();
-        let earlier = self.conversations.iter().rposition(|(it, _)| open.starts_with(it));
-        let read = earlier.map_or(1, |at| self.conversations[at].0.len());
-        let items = Json::items_in(&list[read..])?;
-        let mut messages = earlier.map(|at| self.conversations.remove(at).1).unwrap_or_default();
+        let earlier = self.conversations.iter().rposition(|(it, _)| open.starts_with(it.as_str()));
+        let items =
+            Json::items_in(&list[earlier.map_or(1, |at| self.conversations[at].0.len())..])?;
+        let (mut text, mut messages) =
+            earlier.map(|at| self.conversations.remove(at)).unwrap_or_default();
         items.into_iter().for_each(|item| self.messages(item, role, &mut messages));
         if open.ends_with('}') {
             if self.conversations.len() == CONVERSATIONS {
                 self.conversations.remove(0);
             }
-            self.conversations.push((open, messages.clone()));
+            text.push_str(&open[text.len()..]);
+            self.conversations.push((text, messages.clone()));
         }
         Some(messages)
     }
 }
 
 /// The content of one step, as dialects fill it in. What a value means follows from the kind of step.
-pub(crate) struct Draft<'l, 'a> {
-    pub library: &'l mut Library<'a>,
+pub(crate) struct Draft<'a> {
+    pub library: &'a mut Library,
     kind: StepKind,
     tool: &'a str,
     call_id: Option<&'a str>,
@@ -90,8 +98,8 @@ impl Side {
     }
 }
 
-impl<'l, 'a> Draft<'l, 'a> {
-    pub fn new(library: &'l mut Library<'a>, step: &Step<'a>) -> Self {
+impl<'a> Draft<'a> {
+    pub fn new(library: &'a mut Library, step: &Step<'a>) -> Self {
         let (kind, tool, call_id) = (step.kind, step.name, step.call_id);
         let content = Content::default();
         Self { library, kind, tool, call_id, system: Vec::new(), content, closed: false }
@@ -140,21 +148,21 @@ impl<'l, 'a> Draft<'l, 'a> {
     }
 
     /// Fills both sides, each from the first of its attributes that has anything.
-    pub fn take(&mut self, from: &'a Attributes, input: &[&str], output: &[&str]) {
+    pub fn take(&mut self, from: &Attributes, input: &[&str], output: &[&str]) {
         for (side, keys) in [(Side::Input, input), (Side::Output, output)] {
             keys.iter().filter_map(|key| from.get(key)).for_each(|value| self.fill(side, value));
         }
     }
 
     /// Fills a side that is still empty.
-    pub fn fill(&mut self, side: Side, value: &'a Value) {
+    pub fn fill(&mut self, side: Side, value: &Value) {
         if !self.lacks(side) {
             return;
         }
         let Some(text) = self.text(value) else { return };
-        if let (Cow::Borrowed(list), Side::Input, StepKind::ModelCall) = (&text, side, self.kind)
-            && list.starts_with('[')
-            && let Some(messages) = self.library.conversation(list, Role::User)
+        if (side, self.kind) == (Side::Input, StepKind::ModelCall)
+            && text.starts_with('[')
+            && let Some(messages) = self.library.conversation(&text, Role::User)
         {
             self.content.input = messages;
         } else {

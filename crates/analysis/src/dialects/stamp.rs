@@ -111,7 +111,9 @@ impl<'a> Stamp<'a> {
 
     /// Whether it has a field that only a receiver can give.
     pub fn is_receipt(&self) -> bool {
-        self.0[Field::ReceivedHash as usize..=Field::ResultHash as usize].iter().any(Option::is_some)
+        self.0[Field::ReceivedHash as usize..=Field::ResultHash as usize]
+            .iter()
+            .any(Option::is_some)
     }
 
     pub fn str(&self, field: Field) -> Option<&'a str> {

@@ -14,7 +14,10 @@ pub(crate) fn is_step(event: &Event) -> bool {
     matches!(&*event.name, "agent.handoff" | "agent.decision" | CONTENT_EVENT)
         || event.attributes.iter().any(|(key, _)| {
             let field = Field::named(key);
-            matches!(field, Some(Field::Sender | Field::State | Field::OutputHash | Field::ReceivedHash))
+            matches!(
+                field,
+                Some(Field::Sender | Field::State | Field::OutputHash | Field::ReceivedHash)
+            )
         })
 }
 
@@ -82,7 +85,7 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     match (step.kind, step.decision()) {
         (StepKind::Handoff, _) => {
             draft.take(step.attributes(), &["handoff.payload"], &[]);

@@ -17,9 +17,15 @@ fn read(step: &mut Step) {
     let tokens = Tokens {
         input: count(&["ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"]),
         output: count(&["ai.usage.outputTokens", "ai.usage.completionTokens"]),
-        cache_read: count(&["ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"]),
+        cache_read: count(&[
+            "ai.usage.inputTokenDetails.cacheReadTokens",
+            "ai.usage.cachedInputTokens",
+        ]),
         cache_write: count(&["ai.usage.inputTokenDetails.cacheWriteTokens"]),
-        reasoning: count(&["ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"]),
+        reasoning: count(&[
+            "ai.usage.outputTokenDetails.reasoningTokens",
+            "ai.usage.reasoningTokens",
+        ]),
     };
     // These are more detailed than the GenAI counts beside them.
     let coarse = step.tokens.take();
@@ -46,9 +52,13 @@ fn read(step: &mut Step) {
     }
 }
 
-fn content<'a>(step: &Step<'a>, draft: &mut Draft<'_, 'a>) {
+fn content(step: &Step, draft: &mut Draft) {
     let from = step.attributes();
-    draft.take(from, &["ai.toolCall.args", "ai.prompt.messages", "ai.prompt"], &["ai.toolCall.result"]);
+    draft.take(
+        from,
+        &["ai.toolCall.args", "ai.prompt.messages", "ai.prompt"],
+        &["ai.toolCall.result"],
+    );
     let mut parts = Vec::new();
     for (key, kind) in [
         ("ai.response.reasoning", PartKind::Reasoning),

@@ -37,7 +37,8 @@ fn merge_nested(steps: &mut [Step]) {
             slot(steps[at].kind).inspect(|slot| found[*slot] = (1, at));
         }
         if let Some(parent) = steps[at].parent {
-            for (all, found) in inner[parent.index()].iter_mut().zip(found).filter(|it| it.1.0 > 0) {
+            for (all, found) in inner[parent.index()].iter_mut().zip(found).filter(|it| it.1.0 > 0)
+            {
                 *all = (all.0 + found.0, found.1);
             }
         }

@@ -35,7 +35,8 @@ impl Reconstruction<'_> {
         let uploads = sources().flat_map(attached).filter(|it| it.name == CONTENT_EVENT);
         if let Some(upload) = uploads.max_by_key(|it| (it.start, it.received())) {
             let body = upload.record.as_log().map(|log| &log.body);
-            let body = body.or(upload.attributes().get("content")).or(upload.attributes().get("body"));
+            let body =
+                body.or(upload.attributes().get("content")).or(upload.attributes().get("body"));
             body.inspect(|body| draft.fill(Side::Input, body));
         }
         for source in sources() {
@@ -80,7 +81,8 @@ impl Reconstruction<'_> {
     /// The run's own steps that come before `step`, and the rest.
     pub(crate) fn own_steps_around(&self, run: RunIx, step: StepIx) -> (&[StepIx], &[StepIx]) {
         let steps = &self[run].steps;
-        steps.split_at(steps.partition_point(|it| (self[*it].start, *it) < (self[step].start, step)))
+        steps
+            .split_at(steps.partition_point(|it| (self[*it].start, *it) < (self[step].start, step)))
     }
 
     /// The run's last model call before a step, which need not be the run's own.
@@ -101,7 +103,8 @@ impl Reconstruction<'_> {
         let mut carried = Vec::new();
         if leg == Leg::Result {
             if let Some(tool) = tool.filter(|tool| it.waits && !self[*tool].transfers) {
-                carried.extend(self.content(tool).result().map(|text| Carried { text, step: tool }));
+                carried
+                    .extend(self.content(tool).result().map(|text| Carried { text, step: tool }));
             }
             return match it.receiver.filter(|_| it.waits && carried.is_empty()) {
                 Some(receiver) => self.answer(receiver),
@@ -124,12 +127,17 @@ impl Reconstruction<'_> {
             carried.extend(arguments.map(|text| Carried { text, step }));
         }
         if it.handoff.shape == Shape::Switch || self[anchor].transfers {
-            carried.extend(it.spoken_in.into_iter().flat_map(|it| words(it, self.content(it).output.iter())));
-            if let Some(sender) = it.sender.filter(|_| carried.is_empty() && !self[anchor].transfers) {
+            carried.extend(
+                it.spoken_in.into_iter().flat_map(|it| words(it, self.content(it).output.iter())),
+            );
+            if let Some(sender) =
+                it.sender.filter(|_| carried.is_empty() && !self[anchor].transfers)
+            {
                 carried = self.answer(sender);
             }
         }
-        let Some(receiver) = receiver.filter(|_| carried.is_empty() && !self[anchor].transfers) else {
+        let Some(receiver) = receiver.filter(|_| carried.is_empty() && !self[anchor].transfers)
+        else {
             return carried;
         };
         let first_call = receiver.steps.iter().find(|it| self[**it].kind == StepKind::ModelCall);
@@ -147,7 +155,9 @@ impl Reconstruction<'_> {
         let last_call = run.steps.iter().rfind(|it| self[**it].kind == StepKind::ModelCall);
         // A graph's span holds the whole state, and only for the first of its visits.
         let is_own = |it: &&StepIx| self[**it].kind == StepKind::Agent && !self[**it].facts.graph;
-        let own = Some(&run.step).filter(is_own).map(|it| words(*it, self.content(*it).output.last().into_iter()));
+        let own = Some(&run.step)
+            .filter(is_own)
+            .map(|it| words(*it, self.content(*it).output.last().into_iter()));
         let spoken = || last_call.map(|it| words(*it, self.content(*it).output.iter()));
         own.filter(|it| !it.is_empty()).or_else(spoken).unwrap_or_default()
     }

@@ -34,7 +34,8 @@ pub(crate) fn cut_cycles(above: &mut [Option<usize>], weak: impl Fn(usize) -> bo
             at = above[node];
         }
         if let Some(entry) = at.filter(|node| reached_by[*node] == start) {
-            let ring = std::iter::successors(Some(entry), |it| above[*it].filter(|up| *up != entry));
+            let ring =
+                std::iter::successors(Some(entry), |it| above[*it].filter(|up| *up != entry));
             let cut = ring.min_by_key(|node| (!weak(*node), *node)).unwrap_or(entry);
             above[cut] = None;
         }

@@ -54,7 +54,7 @@ pub struct Reconstruction<'a> {
     /// When the newest record was received; zero for files.
     pub last_received: Timestamp,
     contents: Vec<OnceCell<Content>>,
-    library: RefCell<Library<'a>>,
+    library: RefCell<Library>,
 }
 
 /// One agent's turn at a task. A supervisor that its workers return to has one run.
@@ -281,7 +281,8 @@ impl<'a> Reconstruction<'a> {
         let Some(receiver) = hop.receiver.map(|run| &self[run]) else { return true };
         let own = &self[receiver.step];
         let is_stated_by_receiver = hop.anchor == receiver.step;
-        let sent = hop.sender.filter(|_| is_stated_by_receiver).map_or(hop.anchor, |it| self[it].step);
+        let sent =
+            hop.sender.filter(|_| is_stated_by_receiver).map_or(hop.anchor, |it| self[it].step);
         let traces = self[sent].record.trace_id().zip(own.record.trace_id());
         own.place.top == self[sent].place.top
             || receiver.place.source.is_some()

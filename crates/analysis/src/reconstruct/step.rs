@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{Attributes, Event, Record, Span, SpanId, Text, Timestamp, Value, hex_id, is_content};
+use tracebaton_model::{
+    Attributes, Event, Record, Span, SpanId, Text, Timestamp, Value, hex_id, is_content,
+};
 use utoipa::ToSchema;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -127,7 +129,9 @@ impl<'a> Step<'a> {
         let start = start_of(record, event);
         let (kind, name, end) = match (event, record) {
             (Some(event), _) => (StepKind::Log, event.name.as_str(), start),
-            (None, Record::Span(span)) => (StepKind::Other, span.name.as_str(), span.end.max(start)),
+            (None, Record::Span(span)) => {
+                (StepKind::Other, span.name.as_str(), span.end.max(start))
+            }
             (None, Record::Log(log)) => (StepKind::Log, log.event().unwrap_or("log"), start),
         };
         Self {
@@ -159,7 +163,9 @@ impl<'a> Step<'a> {
         let mut bytes = [0; 37];
         join::home(self.record).inspect(|key| bytes[..16].copy_from_slice(key.as_bytes()));
         self.record.span_id().inspect(|id| bytes[16..24].copy_from_slice(id.as_bytes()));
-        self.record.as_log().inspect(|log| bytes[24..32].copy_from_slice(&log.when().0.to_be_bytes()));
+        self.record
+            .as_log()
+            .inspect(|log| bytes[24..32].copy_from_slice(&log.when().0.to_be_bytes()));
         bytes[32..36].copy_from_slice(&self.ordinal.to_be_bytes());
         bytes[36] = u8::from(self.event.is_some()) | self.record.as_log().map_or(0, |_| 2);
         StepId::from_bytes(&xxh3_64(&bytes).max(1).to_be_bytes()).expect("8 bytes, not all zero")

@@ -26,7 +26,8 @@ pub(super) fn grow(records: &[Record]) -> (Vec<Step<'_>>, bool) {
         node_of[node.kept] = at;
     }
     let find = |trace: TraceId, span: SpanId| {
-        let ids = (u128::from_be_bytes(*trace.as_bytes()), u64::from_be_bytes(*span.as_bytes()), None);
+        let ids =
+            (u128::from_be_bytes(*trace.as_bytes()), u64::from_be_bytes(*span.as_bytes()), None);
         let at = kept.partition_point(|it| it.identity < ids);
         kept.get(at).filter(|it| it.identity == ids).map(|_| node_of[at])
     };
@@ -44,7 +45,8 @@ pub(super) fn grow(records: &[Record]) -> (Vec<Step<'_>>, bool) {
         links[at] = span.links.iter().filter_map(target).max();
         whole &= span.is_finished() && (links[at].is_some() || join::linked_trace(span).is_none());
     }
-    let mut above: Vec<_> = parents.iter().zip(&links).map(|(parent, link)| parent.or(*link)).collect();
+    let mut above: Vec<_> =
+        parents.iter().zip(&links).map(|(parent, link)| parent.or(*link)).collect();
     let order = forest::preorder(&mut above, |node| parents[node].is_none());
     let positions = forest::positions(&order);
     let placed = |node: Option<usize>| node.map(|node| StepIx::new(positions[node]));
@@ -112,7 +114,8 @@ impl Step<'_> {
     pub(super) fn start_no_sooner_than(&mut self, time: Timestamp) {
         if time > self.start {
             let has_start = self.start.is_set();
-            self.end = if has_start { self.end + time.since(self.start) } else { self.end.max(time) };
+            self.end =
+                if has_start { self.end + time.since(self.start) } else { self.end.max(time) };
             self.start = time;
         }
     }

@@ -1,4 +1,5 @@
 //! Tests of the analysis, through its public interface.
 
 mod monitors;
+mod reconstruction;
 mod rules_file;

@@ -26,23 +26,33 @@ impl Hops<'_, '_> {
             let hop = &workflow[at];
             let above = |it: HopIx| stands_at[workflow[it].previous?.index()];
             let chain = || std::iter::successors(above(at), |it| above(*it)).take(LONGEST_CHAIN);
-            let back_to = |it: &HopIx| Some(&workflow[*it].handoff.sender) == hop.handoff.receiver.as_ref();
+            let back_to =
+                |it: &HopIx| Some(&workflow[*it].handoff.sender) == hop.handoff.receiver.as_ref();
             let undone = chain().take_while(|_| !hop.waits).find(back_to);
             let depths = |it: HopIx| (workflow[it].handoff.depth, workflow[it].waiting_depth);
             let (depth, waiting_depth) = match undone {
                 Some(it) => (depths(it).0 - 1, depths(it).1 - u32::from(workflow[it].waits)),
                 None => {
                     // Where the agents above have not reported yet, the hop may say how many they are.
-                    let own = hop.sender.and_then(|it| self.receipts[it.index()].count(Field::Depth));
-                    let stated = own.filter(|_| depths_are_own && hop.previous.is_none()).unwrap_or_default();
+                    let own =
+                        hop.sender.and_then(|it| self.receipts[it.index()].count(Field::Depth));
+                    let stated = own
+                        .filter(|_| depths_are_own && hop.previous.is_none())
+                        .unwrap_or_default();
                     let actors = if hop.previous.is_none() { hop.handoff.actors.len() } else { 0 };
-                    let unseen = stated.max(actors.saturating_sub(1) as u64).min(u32::MAX as u64 / 2) as u32;
-                    let base = above(at).map_or((unseen, if hop.waits { unseen } else { 0 }), depths);
+                    let unseen =
+                        stated.max(actors.saturating_sub(1) as u64).min(u32::MAX as u64 / 2) as u32;
+                    let base =
+                        above(at).map_or((unseen, if hop.waits { unseen } else { 0 }), depths);
                     (base.0 + 1, base.1 + u32::from(hop.waits))
                 }
             };
             let actors = hop.handoff.actors.is_empty().then(|| {
-                let mut actors: Vec<_> = [at].into_iter().chain(chain()).map(|it| workflow[it].handoff.sender.clone()).collect();
+                let mut actors: Vec<_> = [at]
+                    .into_iter()
+                    .chain(chain())
+                    .map(|it| workflow[it].handoff.sender.clone())
+                    .collect();
                 actors.reverse();
                 actors
             });
@@ -58,7 +68,8 @@ impl Hops<'_, '_> {
             stands_at.push(undone.map_or(Some(at), above));
 
             let hop = &mut self.workflow[at];
-            (hop.handoff.depth, hop.waiting_depth, hop.spoken_in) = (depth, waiting_depth, spoken_in);
+            (hop.handoff.depth, hop.waiting_depth, hop.spoken_in) =
+                (depth, waiting_depth, spoken_in);
             hop.handoff.principal = principal;
             actors.into_iter().for_each(|actors| hop.handoff.actors = actors);
         }
@@ -73,7 +84,8 @@ impl Hops<'_, '_> {
         let mut order = forest::preorder(&mut previous, |_| false);
         let mut keys = vec![(Timestamp::default(), 0, 0); order.len()];
         for &at in &order {
-            let (hop, (after, length, _)) = (&workflow.hops[at], previous[at].map(|it| keys[it]).unwrap_or_default());
+            let (hop, (after, length, _)) =
+                (&workflow.hops[at], previous[at].map(|it| keys[it]).unwrap_or_default());
             let sent = hop.handoff.sent_at.unwrap_or_default().max(after);
             keys[at] = (sent, length + 1, hop.anchor.index());
         }
@@ -84,7 +96,8 @@ impl Hops<'_, '_> {
             hop.previous = previous[at].map(moved);
             let sent = hop.handoff.sent_at.map(|_| keys[at].0);
             let received = hop.receiver.map(|run| workflow.runs[run.index()].start.max(keys[at].0));
-            (hop.handoff.sent_at, hop.handoff.received_at) = (sent, received.filter(|it| it.is_set()));
+            (hop.handoff.sent_at, hop.handoff.received_at) =
+                (sent, received.filter(|it| it.is_set()));
         }
         workflow.runs.iter_mut().for_each(|run| run.hop = run.hop.map(|it| moved(it.index())));
         if !order.is_sorted() {

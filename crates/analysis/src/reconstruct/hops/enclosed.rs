@@ -39,9 +39,15 @@ impl Hops<'_, '_> {
                     self.add_nested(at, pending);
                 }
             } else if let Some(sent) = self.sent_by_id(at, &mut carriers) {
-                let anchor = workflow[sent].place.tool.or(workflow[sent].place.send).unwrap_or(sent);
+                let anchor =
+                    workflow[sent].place.tool.or(workflow[sent].place.send).unwrap_or(sent);
                 let queued = run.place.queued || workflow[sent].place.queued;
-                self.add(anchor, workflow[sent].run, Some(at), if queued { Shape::Queue } else { Shape::Remote });
+                self.add(
+                    anchor,
+                    workflow[sent].run,
+                    Some(at),
+                    if queued { Shape::Queue } else { Shape::Remote },
+                );
             } else if let Some(sender) = self.stated_parent(at).filter(|_| depths_are_own) {
                 let waited = workflow[sender].end + ROUNDING >= run.end;
                 let shape = if waited { Shape::Delegation } else { Shape::Switch };
@@ -67,7 +73,13 @@ impl Hops<'_, '_> {
         let anchor = run.place.tool.or(run.place.send).unwrap_or(run.step);
         let origin = if anchor == run.step { workflow[sender].step } else { anchor };
         let shape = match self.enclosed_shape(origin, at) {
-            Shape::Delegation if !workflow[sender].implicit && workflow[sender].outcome != Outcome::Unfinished && workflow[sender].end < run.start => Shape::Queue,
+            Shape::Delegation
+                if !workflow[sender].implicit
+                    && workflow[sender].outcome != Outcome::Unfinished
+                    && workflow[sender].end < run.start =>
+            {
+                Shape::Queue
+            }
             shape => shape,
         };
         // Calling an agent again just after it failed is another try at the same handoff.
@@ -77,7 +89,10 @@ impl Hops<'_, '_> {
             hop.handoff.origin == HandoffOrigin::Inferred
                 && earlier.is_some_and(|it| it.agent == run.agent && failed(it))
         });
-        let Some(hop) = retried else { return drop(self.add(anchor, Some(sender), Some(at), shape)) };
+        let Some(hop) = retried else {
+            self.add(anchor, Some(sender), Some(at), shape);
+            return;
+        };
         self.workflow[at].hop = Some(hop);
         let hop = &mut self.workflow[hop];
         hop.attempts.push(anchor);
@@ -91,13 +106,19 @@ impl Hops<'_, '_> {
     }
 
     /// The step of another agent, out of reach of trace context, that carries this run's task id.
-    fn sent_by_id(&self, at: RunIx, carriers: &mut Option<HashMap<Text, Vec<StepIx>>>) -> Option<StepIx> {
+    fn sent_by_id(
+        &self,
+        at: RunIx,
+        carriers: &mut Option<HashMap<Text, Vec<StepIx>>>,
+    ) -> Option<StepIx> {
         let (workflow, run) = (&*self.workflow, &self.workflow[at]);
-        let mut ids = SHARED_IDS.into_iter().filter_map(|it| self.receipts[at.index()].label(it)).peekable();
+        let mut ids =
+            SHARED_IDS.into_iter().filter_map(|it| self.receipts[at.index()].label(it)).peekable();
         ids.peek()?;
         let carriers = carriers.get_or_insert_with(|| {
             let mut carriers = HashMap::<_, Vec<_>>::default();
-            for step in workflow.causal_order().into_iter().filter(|it| workflow[*it].run.is_some()) {
+            for step in workflow.causal_order().into_iter().filter(|it| workflow[*it].run.is_some())
+            {
                 let ids = SHARED_IDS.into_iter().filter_map(|it| workflow[step].stated(it));
                 ids.for_each(|id| carriers.entry(id).or_default().push(step));
             }
@@ -108,10 +129,12 @@ impl Hops<'_, '_> {
         };
         let sends = |it: &&StepIx| {
             let kind = workflow[**it].span().map(|span| span.kind);
-            workflow[**it].kind != StepKind::Agent && matches!(kind, Some(SpanKind::Client | SpanKind::Producer))
+            workflow[**it].kind != StepKind::Agent
+                && matches!(kind, Some(SpanKind::Client | SpanKind::Producer))
         };
         ids.filter_map(|id| carriers.get(&id)).find_map(|steps| {
-            let (before, after) = steps.split_at(steps.partition_point(|it| workflow[*it].start < run.start));
+            let (before, after) =
+                steps.split_at(steps.partition_point(|it| workflow[*it].start < run.start));
             // A client's span that seems to come later may have a clock that is ahead.
             let later = after.iter().take(RECENT).filter(sends);
             before.iter().rev().take(RECENT).chain(later).find(is_apart).copied()
@@ -121,7 +144,8 @@ impl Hops<'_, '_> {
     /// Some applications put the receiver's depth and parent on the sender's span. There, the first
     /// agent is its own parent.
     pub(super) fn depths_are_own(&self) -> bool {
-        let mut runs = self.workflow.runs.iter().zip(&self.receipts).filter(|(run, _)| run.caller.is_none());
+        let mut runs =
+            self.workflow.runs.iter().zip(&self.receipts).filter(|(run, _)| run.caller.is_none());
         runs.next().is_none_or(|(run, receipt)| receipt.str(Field::ParentAgent) != Some(&run.agent))
     }
 
@@ -131,7 +155,8 @@ impl Hops<'_, '_> {
 
     /// The run that `workflow.parent_agent` names, unless the depths show that it names the origin.
     fn stated_parent(&self, at: RunIx) -> Option<RunIx> {
-        let parent = self.run_before(at, Some(self.receipts[at.index()].str(Field::ParentAgent)?))?;
+        let parent =
+            self.run_before(at, Some(self.receipts[at.index()].str(Field::ParentAgent)?))?;
         let above = self.depth_of(parent).or(self.workflow[parent].hop.is_none().then_some(0));
         above.zip(self.depth_of(at)).is_none_or(|(above, own)| own <= above + 1).then_some(parent)
     }
@@ -148,11 +173,15 @@ impl Hops<'_, '_> {
         let name = std::cell::LazyCell::new(|| plain(&run.agent));
         let fits = tools.filter_map(|it| {
             let tool = &workflow[it];
-            (tool.kind == StepKind::ToolCall && tool.end > run.start && tool.end + ROUNDING >= run.end).then_some(())?;
+            (tool.kind == StepKind::ToolCall
+                && tool.end > run.start
+                && tool.end + ROUNDING >= run.end)
+                .then_some(())?;
             let named = plain(tool.name).contains(&**name);
             // Agents that merely run side by side can overlap by chance.
             let apart = tool.place.top != run.place.top && run.place.missing.is_none();
-            (named || apart || workflow[run.step].facts.flattened).then_some((named, tool.start, it))
+            (named || apart || workflow[run.step].facts.flattened)
+                .then_some((named, tool.start, it))
         });
         fits.max().map(|(.., tool)| tool)
     }
@@ -168,7 +197,10 @@ impl Hops<'_, '_> {
                 (false, above, _) => above.is_some(),
             };
             let other = &workflow[*it];
-            may_send && trace(other) != trace(run) && other.place.top != run.place.top && other.end >= run.end
+            may_send
+                && trace(other) != trace(run)
+                && other.place.top != run.place.top
+                && other.end >= run.end
         })
     }
 }

@@ -19,7 +19,10 @@ struct Hash<'a> {
 impl<'a> Hash<'a> {
     fn of(stamp: &Stamp<'a>, field: Field) -> Option<Self> {
         let digits = stamp.str(field)?;
-        Some(Self { digits: digits.strip_prefix("sha256:").unwrap_or(digits), form: stamp.str(Field::HashForm) })
+        Some(Self {
+            digits: digits.strip_prefix("sha256:").unwrap_or(digits),
+            form: stamp.str(Field::HashForm),
+        })
     }
 
     fn is_hex(self) -> bool {
@@ -38,9 +41,13 @@ impl<'a> Hash<'a> {
     fn compare(self, other: Self, form: &str) -> Verdict {
         let mut pairs = self.digits.bytes().zip(other.digits.bytes());
         let same_length = self.digits.len() == other.digits.len();
-        if self.digits == other.digits || pairs.all(|(a, b)| a.eq_ignore_ascii_case(&b)) && (same_length || self.is_hex()) {
+        if self.digits == other.digits
+            || pairs.all(|(a, b)| a.eq_ignore_ascii_case(&b)) && (same_length || self.is_hex())
+        {
             Verdict::Match
-        } else if self.form.unwrap_or(form) == other.form.unwrap_or(form) && (same_length || self.is_hex() == other.is_hex()) {
+        } else if self.form.unwrap_or(form) == other.form.unwrap_or(form)
+            && (same_length || self.is_hex() == other.is_hex())
+        {
             Verdict::Mismatch
         } else {
             Verdict::Unverified
@@ -58,7 +65,13 @@ struct Produced<'a> {
 
 impl<'a> Produced<'a> {
     /// `sole` is whether this is all that the run passed on, so that it should be what it produced.
-    fn judge(&self, sent: Hash<'a>, at: Timestamp, sole: bool, form: &str) -> (Option<Hash<'a>>, Verdict) {
+    fn judge(
+        &self,
+        sent: Hash<'a>,
+        at: Timestamp,
+        sole: bool,
+        form: &str,
+    ) -> (Option<Hash<'a>>, Verdict) {
         if self.digits.contains(&sent.text()) {
             return (Some(sent), Verdict::Match);
         }
@@ -75,7 +88,9 @@ impl<'a> Hops<'_, 'a> {
         let (workflow, nothing) = (&*self.workflow, Produced::default());
         let mut produced = foldhash::HashMap::<RunIx, Produced>::default();
         for step in &workflow.steps {
-            if let Some((run, hash)) = step.run.zip(step.stamp().and_then(|it| Hash::of(it, Field::OutputHash))) {
+            if let Some((run, hash)) =
+                step.run.zip(step.stamp().and_then(|it| Hash::of(it, Field::OutputHash)))
+            {
                 // An agent's own span does not say when.
                 let time = if step.kind == StepKind::Agent { step.start } else { step.end };
                 let of_run = produced.entry(run).or_default();
@@ -91,26 +106,37 @@ impl<'a> Hops<'_, 'a> {
         for at in (0..self.workflow.hops.len()).map(HopIx::new) {
             let (hop, statement) = (&self.workflow[at], &self.statements[at.index()]);
             let receipt = hop.receiver.map(|run| self.receipts[run.index()]).unwrap_or_default();
-            let [by_sender, by_receiver] =
-                [hop.sender, hop.receiver].map(|run| run.and_then(|it| produced.get(&it)).unwrap_or(&nothing));
+            let [by_sender, by_receiver] = [hop.sender, hop.receiver]
+                .map(|run| run.and_then(|it| produced.get(&it)).unwrap_or(&nothing));
             let form = statement.str(Field::HashForm).unwrap_or(DEFAULT_FORM);
             let last_try = &self.workflow[hop.attempts.last().copied().unwrap_or(hop.anchor)];
             // A statement on the sender's own span was made at some time before that ended.
-            let sent_at = if last_try.kind == StepKind::Agent { last_try.end } else { last_try.start };
+            let sent_at =
+                if last_try.kind == StepKind::Agent { last_try.end } else { last_try.start };
 
-            let (sent, received) = (Hash::of(statement, Field::SentHash), Hash::of(&receipt, Field::ReceivedHash));
-            let mut payload = leg(sent, received, form, |it| by_sender.judge(it, sent_at, by_sender.sent == 1, form));
+            let (sent, received) =
+                (Hash::of(statement, Field::SentHash), Hash::of(&receipt, Field::ReceivedHash));
+            let mut payload = leg(sent, received, form, |it| {
+                by_sender.judge(it, sent_at, by_sender.sent == 1, form)
+            });
             payload.reference = statement.label(Field::Reference);
-            if let Some(matched) = receipt.flag(Field::HashMatch).filter(|_| sent.and(received).is_none()) {
+            if let Some(matched) =
+                receipt.flag(Field::HashMatch).filter(|_| sent.and(received).is_none())
+            {
                 payload.transit = if matched { Verdict::Match } else { Verdict::Mismatch };
             }
             if payload.source != Verdict::Match && statement.str(Field::DerivedFrom).is_some() {
                 payload.source = Verdict::Derived;
             }
 
-            let (sent, received) = (Hash::of(&receipt, Field::ResultHash), Hash::of(statement, Field::ReceivedResultHash));
+            let (sent, received) = (
+                Hash::of(&receipt, Field::ResultHash),
+                Hash::of(statement, Field::ReceivedResultHash),
+            );
             let result = sent.or(received).map(|_| {
-                leg(sent, received, form, |it| by_receiver.judge(it, Timestamp::MAX, by_receiver.sent == 0, form))
+                leg(sent, received, form, |it| {
+                    by_receiver.judge(it, Timestamp::MAX, by_receiver.sent == 0, form)
+                })
             });
             let handoff = &mut self.workflow[at].handoff;
             (handoff.payload, handoff.result) = (payload, result);

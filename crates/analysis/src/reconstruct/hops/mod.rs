@@ -69,7 +69,13 @@ fn handoff_id(parts: &[&[u8]]) -> HandoffId {
 
 impl<'a> Hops<'_, 'a> {
     /// Adds an inferred hop.
-    fn add(&mut self, anchor: StepIx, sender: Option<RunIx>, receiver: Option<RunIx>, shape: Shape) -> HopIx {
+    fn add(
+        &mut self,
+        anchor: StepIx,
+        sender: Option<RunIx>,
+        receiver: Option<RunIx>,
+        shape: Shape,
+    ) -> HopIx {
         let workflow = &mut *self.workflow;
         let (at, step) = (HopIx::new(workflow.hops.len()), &workflow[anchor]);
         let handoff = Handoff {
@@ -137,10 +143,15 @@ impl<'a> Hops<'_, 'a> {
     fn credit_by_task(&mut self) {
         let workflow = &mut *self.workflow;
         let mut receivers = None;
-        for step in workflow.steps.iter_mut().filter(|it| it.run.is_none() && !it.facts.states_handoff) {
-            let Some(task) = step.stated(Field::TaskId).filter(|_| step.span().is_none()) else { continue };
+        for step in
+            workflow.steps.iter_mut().filter(|it| it.run.is_none() && !it.facts.states_handoff)
+        {
+            let Some(task) = step.stated(Field::TaskId).filter(|_| step.span().is_none()) else {
+                continue;
+            };
             let receivers = receivers.get_or_insert_with(|| {
-                let tasks = workflow.hops.iter().map(|hop| (hop.handoff.task_id.clone(), hop.receiver));
+                let tasks =
+                    workflow.hops.iter().map(|hop| (hop.handoff.task_id.clone(), hop.receiver));
                 tasks.into_group_map()
             });
             if let Some([only]) = receivers.get(&Some(task)).map(Vec::as_slice) {
@@ -153,7 +164,9 @@ impl<'a> Hops<'_, 'a> {
         let Reconstruction { steps, runs, .. } = &mut *self.workflow;
         runs.iter_mut().for_each(|run| run.steps.clear());
         for (at, step) in steps.iter().enumerate() {
-            if let Some(run) = step.run.filter(|_| !matches!(step.kind, StepKind::Agent | StepKind::Other)) {
+            if let Some(run) =
+                step.run.filter(|_| !matches!(step.kind, StepKind::Agent | StepKind::Other))
+            {
                 runs[run.index()].steps.push(StepIx::new(at));
             }
         }
@@ -165,12 +178,15 @@ impl<'a> Hops<'_, 'a> {
         let workflow = &mut *self.workflow;
         let mut moved = false;
         for at in (0..workflow.hops.len()).map(HopIx::new) {
-            let Some(receiver) = workflow[at].receiver.map(|run| workflow[run].step) else { continue };
+            let Some(receiver) = workflow[at].receiver.map(|run| workflow[run].step) else {
+                continue;
+            };
             let sent = workflow[workflow[at].anchor].start;
-            if workflow[receiver].start < sent && !workflow.contains(receiver, workflow[at].anchor) {
+            if workflow[receiver].start < sent && !workflow.contains(receiver, workflow[at].anchor)
+            {
                 workflow[receiver].start_no_sooner_than(sent);
                 let beneath = receiver.index() + 1..workflow[receiver].subtree_end.index();
- tree::align_clocks(beneath, &mut workflow.steps);
+                tree::align_clocks(beneath, &mut workflow.steps);
                 moved = true;
             }
         }

@@ -55,14 +55,26 @@ impl<'a> Hops<'_, 'a> {
 
     /// Pairs each attempt with a run that lies beneath it or links to it: one of the right name if
     /// there is any, since the two ends may spell a name differently.
-    fn pair_enclosed(&self, attempts: &mut [Attempt], attempt_of: &HashMap<StepIx, usize>, taken: &mut [bool]) {
+    fn pair_enclosed(
+        &self,
+        attempts: &mut [Attempt],
+        attempt_of: &HashMap<StepIx, usize>,
+        taken: &mut [bool],
+    ) {
         for by_name in [true, false] {
             for (at, run) in self.workflow.each_run() {
-                let Some(attempt) = run.place.statement.and_then(|it| attempt_of.get(&it)) else { continue };
+                let Some(attempt) = run.place.statement.and_then(|it| attempt_of.get(&it)) else {
+                    continue;
+                };
                 let attempt = &mut attempts[*attempt];
                 let fits = !by_name || attempt.stamp.str(Field::Receiver) == Some(&run.agent);
-                let ids = attempt.stamp.get(Field::Id).zip(self.receipts[at.index()].get(Field::Id));
-                if fits && !taken[at.index()] && attempt.receiver.is_none() && ids.is_none_or(|(a, b)| a == b) {
+                let ids =
+                    attempt.stamp.get(Field::Id).zip(self.receipts[at.index()].get(Field::Id));
+                if fits
+                    && !taken[at.index()]
+                    && attempt.receiver.is_none()
+                    && ids.is_none_or(|(a, b)| a == b)
+                {
                     (attempt.receiver, taken[at.index()]) = (Some(at), true);
                 }
             }
@@ -81,12 +93,18 @@ impl<'a> Hops<'_, 'a> {
             Some(field) => Some((name, stamp.label(field)?)),
             None => Some((name, Text::default())),
         };
-        let free = workflow.each_run().filter(|(at, _)| !taken[at.index()]).filter_map(|(at, run)| {
-            let key = key_of(Some(run.agent.clone()), &self.receipts[at.index()], key.map(|it| it.1))?;
-            Some((key, run.start, at))
-        });
+        let free =
+            workflow.each_run().filter(|(at, _)| !taken[at.index()]).filter_map(|(at, run)| {
+                let key = key_of(
+                    Some(run.agent.clone()),
+                    &self.receipts[at.index()],
+                    key.map(|it| it.1),
+                )?;
+                Some((key, run.start, at))
+            });
         let mut free: BTreeSet<_> = free.collect();
-        let addressed = attempts.iter().map(|it| (workflow[it.step].run, it.stamp.label(Field::Receiver)));
+        let addressed =
+            attempts.iter().map(|it| (workflow[it.step].run, it.stamp.label(Field::Receiver)));
         let addressed: HashSet<_> = addressed.collect();
 
         for at in 0..attempts.len() {
@@ -96,17 +114,24 @@ impl<'a> Hops<'_, 'a> {
             let Some(own) = own else { continue };
             let agrees = |run: RunIx| {
                 let receipt = &self.receipts[run.index()];
-                let differs = |it| attempt.stamp.label(it).zip(receipt.label(it)).is_some_and(|(a, b)| a != b);
-                Some(run) != step.run && !differs(Field::Id) && (key.is_some() || !differs(Field::TaskId))
+                let differs = |it| {
+                    attempt.stamp.label(it).zip(receipt.label(it)).is_some_and(|(a, b)| a != b)
+                };
+                Some(run) != step.run
+                    && !differs(Field::Id)
+                    && (key.is_some() || !differs(Field::TaskId))
             };
-            let until = attempt.later.map_or(Timestamp::MAX, |it| workflow[attempts[it].step].start);
+            let until =
+                attempt.later.map_or(Timestamp::MAX, |it| workflow[attempts[it].step].start);
             let sent = (own.clone(), step.start, RunIx::default());
             let after = free.range(&sent..).take(2).filter(|it| it.0 == own && it.1 < until);
             // A run that seems to have started earlier may have a clock that is behind, unless it is
             // the one that the task came from.
             let before = free.range(..&sent).next_back().filter(|(other, _, run)| {
-                let elsewhere = key.is_some() || workflow[workflow[*run].step].service() != step.service();
-                let upstream = addressed.contains(&(Some(*run), attempt.stamp.label(Field::Sender)));
+                let elsewhere =
+                    key.is_some() || workflow[workflow[*run].step].service() != step.service();
+                let upstream =
+                    addressed.contains(&(Some(*run), attempt.stamp.label(Field::Sender)));
                 let by_id = own.0.is_none();
                 *other == own && elsewhere && (by_id || !upstream) && attempt.earlier.is_none()
             });
@@ -117,7 +142,11 @@ impl<'a> Hops<'_, 'a> {
         }
     }
 
-    fn add_recorded<'t>(&mut self, first: &'t Attempt<'a>, retries: impl Iterator<Item = &'t Attempt<'a>>) {
+    fn add_recorded<'t>(
+        &mut self,
+        first: &'t Attempt<'a>,
+        retries: impl Iterator<Item = &'t Attempt<'a>>,
+    ) {
         let own = own_run(self.workflow, first.step);
         let sender = match own {
             Some(run) => self.run_before(run, first.stamp.str(Field::Sender)),
@@ -140,8 +169,12 @@ impl<'a> Hops<'_, 'a> {
 
     fn state(&mut self, at: HopIx, stamp: Stamp<'a>, shape: Shape, receiver: Option<RunIx>) {
         let workflow = &mut *self.workflow;
-        for (run, field) in [(workflow[at].sender, Field::SenderVersion), (receiver, Field::ReceiverVersion)] {
-            run.inspect(|run| workflow[*run].version = workflow[*run].version.take().or(stamp.label(field)));
+        for (run, field) in
+            [(workflow[at].sender, Field::SenderVersion), (receiver, Field::ReceiverVersion)]
+        {
+            run.inspect(|run| {
+                workflow[*run].version = workflow[*run].version.take().or(stamp.label(field))
+            });
         }
         let receiver_name = receiver.map(|run| workflow[run].agent.clone());
         let hop = &mut workflow[at];
@@ -177,9 +210,11 @@ impl<'a> Hops<'_, 'a> {
         };
         let (run, sender) = (&workflow[receiver], sender.map(|run| &workflow[run]));
         let origin = sender.filter(|_| run.step == attempt.step).map_or(attempt.step, |it| it.step);
-        let outlasted = sender.is_some_and(|it| !it.implicit && it.end <= run.start && step.end <= run.start);
+        let outlasted =
+            sender.is_some_and(|it| !it.implicit && it.end <= run.start && step.end <= run.start);
         let shape = self.enclosed_shape(origin, receiver);
-        let beneath = workflow.contains(origin, run.step) || sender.is_some_and(|it| workflow.contains(it.step, run.step));
+        let beneath = workflow.contains(origin, run.step)
+            || sender.is_some_and(|it| workflow.contains(it.step, run.step));
         let same_trace = workflow[run.step].record.trace_id() == step.record.trace_id();
         match shape {
             Shape::Queue => shape,
@@ -195,7 +230,8 @@ impl<'a> Hops<'_, 'a> {
 /// The run that a statement is the span of, if it is the receiver's.
 fn own_run(workflow: &Reconstruction, statement: StepIx) -> Option<RunIx> {
     let step = &workflow[statement];
-    let is_receiver = |run: &RunIx| step.stated(Field::Receiver).as_ref() == Some(&workflow[*run].agent);
+    let is_receiver =
+        |run: &RunIx| step.stated(Field::Receiver).as_ref() == Some(&workflow[*run].agent);
     step.run.filter(|_| step.kind == StepKind::Agent).filter(is_receiver)
 }
 
@@ -204,13 +240,19 @@ fn gather<'a>(workflow: &Reconstruction<'a>) -> (Vec<Attempt<'a>>, HashMap<StepI
     let statements = workflow.each_step().filter(|(_, step)| step.facts.states_handoff);
     let mut statements: Vec<_> = statements.map(|(at, _)| at).collect();
     statements.sort_by_key(|at| workflow[*at].start);
-    let (mut attempts, mut attempt_of) = (Vec::<Attempt>::new(), HashMap::<StepIx, usize>::default());
+    let (mut attempts, mut attempt_of) =
+        (Vec::<Attempt>::new(), HashMap::<StepIx, usize>::default());
     for at in statements {
         let (step, stamp) = (&workflow[at], workflow[at].stamp().copied().unwrap_or_default());
         let agrees = |other: &usize| {
-            [Field::Id, Field::TaskId, Field::Sender, Field::Receiver, Field::Attempt].into_iter().all(|it| {
-                stamp.label(it).zip(attempts[*other].stamp.label(it)).is_none_or(|(a, b)| a == b)
-            })
+            [Field::Id, Field::TaskId, Field::Sender, Field::Receiver, Field::Attempt]
+                .into_iter()
+                .all(|it| {
+                    stamp
+                        .label(it)
+                        .zip(attempts[*other].stamp.label(it))
+                        .is_none_or(|(a, b)| a == b)
+                })
         };
         // One handoff may be stated by a span and a record within it, or by an event and a log record.
         let around = step.place.statement.and_then(|it| attempt_of.get(&it).copied());
@@ -223,7 +265,13 @@ fn gather<'a>(workflow: &Reconstruction<'a>) -> (Vec<Attempt<'a>>, HashMap<StepI
         attempt_of.insert(at, same.unwrap_or(attempts.len()));
         match same {
             Some(same) => attempts[same].stamp.fill_from(&stamp),
-            None => attempts.push(Attempt { step: at, stamp, receiver: None, earlier: None, later: None }),
+            None => attempts.push(Attempt {
+                step: at,
+                stamp,
+                receiver: None,
+                earlier: None,
+                later: None,
+            }),
         }
     }
     (attempts, attempt_of)
@@ -239,7 +287,11 @@ fn chain_retries(workflow: &Reconstruction, attempts: &mut [Attempt]) {
         }
         let (id, task) = (this.stamp.label(Field::Id), this.stamp.label(Field::TaskId));
         let ends = [Field::Sender, Field::Receiver].map(|it| this.stamp.str(it));
-        let key = if id.is_some() { (ends, id.clone(), None, None) } else { (ends, None, task.clone(), step.run) };
+        let key = if id.is_some() {
+            (ends, id.clone(), None, None)
+        } else {
+            (ends, None, task.clone(), step.run)
+        };
         let Some(earlier) = latest.insert(key, at) else { continue };
         let before = &attempts[earlier];
         let failed = workflow[before.step].failed()

@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use tracebaton_model::Timestamp;
 
+use super::Hops;
 use super::enclosed::ROUNDING;
 use super::transfers::Pending;
-use super::Hops;
 use crate::Shape;
 use crate::dialects::Transfer;
 use crate::reconstruct::{PartKind, RunIx, StepKind};
@@ -24,12 +24,22 @@ impl Hops<'_, '_> {
         let takes_part = |run: &RunIx| {
             let run = &workflow[*run];
             // One that a neighbour waited for is part of that neighbour's time.
-            let called = run.hop.map(|it| &workflow[it]).is_some_and(|hop| hop.waits && hop.sender != run.place.run);
+            let called = run
+                .hop
+                .map(|it| &workflow[it])
+                .is_some_and(|hop| hop.waits && hop.sender != run.place.run);
             let only_logged = has_spans && run.implicit && workflow[run.step].span().is_none();
-            !called && !only_logged && (run.caller.is_none() || run.place.contained || run.hop.is_some())
+            !called
+                && !only_logged
+                && (run.caller.is_none() || run.place.contained || run.hop.is_some())
         };
         let group = |run: &RunIx| workflow[*run].place.group();
-        let runs = workflow.each_run().map(|(at, _)| at).filter(takes_part).sorted_by_key(group).collect_vec();
+        let runs = workflow
+            .each_run()
+            .map(|(at, _)| at)
+            .filter(takes_part)
+            .sorted_by_key(group)
+            .collect_vec();
         let groups = runs.chunk_by(|a, b| group(a) == group(b)).map(<[_]>::to_vec).collect_vec();
         for group in groups {
             self.follow(&group, pending);
@@ -44,7 +54,8 @@ impl Hops<'_, '_> {
         for (before, run) in steps {
             let sender = self.workflow[run].hop.and_then(|it| self.workflow[it].sender).or(before);
             let began = sender.map(|it| opener.get(&it).copied().unwrap_or(it));
-            let follows = before.zip(began).filter(|(before, began)| self.follows(*before, run, *began));
+            let follows =
+                before.zip(began).filter(|(before, began)| self.follows(*before, run, *began));
             if let Some((before, _)) = follows {
                 match pending.get(&before).filter(|(_, target)| target.is_none()) {
                     // Several receivers fit, so the transfer stays unresolved.
@@ -68,13 +79,20 @@ impl Hops<'_, '_> {
         let mut running = BinaryHeap::<Reverse<(Timestamp, RunIx)>>::new();
         let (mut unfollowed, mut last, mut steps) = (Vec::new(), None, Vec::new());
         for &run in group {
-            while let Some(Reverse((_, ended))) = running.peek().filter(|it| it.0.0 <= workflow[run].start).copied() {
+            while let Some(Reverse((_, ended))) =
+                running.peek().filter(|it| it.0.0 <= workflow[run].start).copied()
+            {
                 running.pop();
-                let passed_on = self.last_sent[ended.index()].is_some_and(|hop| !workflow[hop].waits);
-                unfollowed.extend(last.replace((ended, passed_on)).filter(|it| !it.1).map(|it| it.0));
+                let passed_on =
+                    self.last_sent[ended.index()].is_some_and(|hop| !workflow[hop].waits);
+                unfollowed
+                    .extend(last.replace((ended, passed_on)).filter(|it| !it.1).map(|it| it.0));
             }
-            if let Some((latest, followed)) = last.as_mut().filter(|_| workflow[run].hop.is_none()) {
-                steps.extend([*latest].into_iter().chain(unfollowed.drain(..)).map(|it| (Some(it), run)));
+            if let Some((latest, followed)) = last.as_mut().filter(|_| workflow[run].hop.is_none())
+            {
+                steps.extend(
+                    [*latest].into_iter().chain(unfollowed.drain(..)).map(|it| (Some(it), run)),
+                );
                 *followed = true;
             } else {
                 steps.push((None, run));
@@ -91,7 +109,9 @@ impl Hops<'_, '_> {
         let (earlier, this) = (&workflow[before], &workflow[run]);
         // An agent that takes a turn between its workers is the one that calls them.
         let caller_spoke = this.caller.and_then(|it| workflow.model_call_before(it, this.step));
-        if earlier.agent == this.agent || caller_spoke.is_some_and(|it| workflow[it].start > earlier.start) {
+        if earlier.agent == this.agent
+            || caller_spoke.is_some_and(|it| workflow[it].start > earlier.start)
+        {
             return false;
         } else if this.agent != workflow[began].agent {
             return true;

@@ -13,8 +13,13 @@ impl Hops<'_, '_> {
         for (hop, statement) in self.workflow.hops.iter_mut().zip(&self.statements) {
             let receipt = hop.receiver.map(|run| self.receipts[run.index()]).unwrap_or_default();
             let anchor = self.workflow.steps[hop.anchor.index()].stamp();
-            let stated = |field| [Some(statement), Some(&receipt), anchor].into_iter().find_map(|it| it?.label(field));
-            (hop.handoff.task_id, hop.handoff.context_id) = (stated(Field::TaskId), stated(Field::ContextId));
+            let stated = |field| {
+                [Some(statement), Some(&receipt), anchor]
+                    .into_iter()
+                    .find_map(|it| it?.label(field))
+            };
+            (hop.handoff.task_id, hop.handoff.context_id) =
+                (stated(Field::TaskId), stated(Field::ContextId));
             hop.effective_scope = receipt.list(Field::EffectiveScope);
             hop.schema_valid = receipt.flag(Field::SchemaValid);
         }
@@ -27,7 +32,8 @@ impl Hops<'_, '_> {
     fn attach_records(&mut self) {
         let workflow = &mut *self.workflow;
         let records = workflow.each_step().filter(|(_, step)| {
-            step.kind == StepKind::Decision || step.stamp().is_some_and(|it| it.get(Field::State).is_some())
+            step.kind == StepKind::Decision
+                || step.stamp().is_some_and(|it| it.get(Field::State).is_some())
         });
         let mut records: Vec<_> = records.map(|(at, _)| at).collect();
         if records.is_empty() {
@@ -38,7 +44,10 @@ impl Hops<'_, '_> {
         let mut by_id = HashMap::<(Field, Text), Vec<HopIx>>::default();
         let mut by_anchor = HashMap::<StepIx, HopIx>::default();
         for (at, hop) in workflow.each_hop() {
-            let ids = [(Field::Id, self.statements[at.index()].label(Field::Id)), (Field::TaskId, hop.handoff.task_id.clone())];
+            let ids = [
+                (Field::Id, self.statements[at.index()].label(Field::Id)),
+                (Field::TaskId, hop.handoff.task_id.clone()),
+            ];
             for id in ids.into_iter().filter_map(|(field, id)| Some((field, id?))) {
                 by_id.entry(id).or_default().push(at);
             }
@@ -48,7 +57,8 @@ impl Hops<'_, '_> {
             let step = &workflow[at];
             let named = [Field::Id, Field::TaskId].into_iter().find_map(|field| {
                 let hops = by_id.get(&(field, step.stated(field)?))?;
-                let sent = hops.partition_point(|it| workflow[*it].handoff.sent_at <= Some(step.end));
+                let sent =
+                    hops.partition_point(|it| workflow[*it].handoff.sent_at <= Some(step.end));
                 Some(hops[sent.saturating_sub(1)])
             });
             let around = [step.place.statement, step.place.send, step.place.tool, Some(at)];
@@ -59,9 +69,13 @@ impl Hops<'_, '_> {
                 around.or(named).or(own).inspect(|hop| workflow[*hop].handoff.decisions.push(id));
             } else if let Some(name) = step.stated(Field::State) {
                 // The state of some other task is not that of the one that the agent is on.
-                let unnamed = |hop: &HopIx| workflow[*hop].handoff.task_id.is_none() || step.stated(Field::TaskId).is_none();
+                let unnamed = |hop: &HopIx| {
+                    workflow[*hop].handoff.task_id.is_none() || step.stated(Field::TaskId).is_none()
+                };
                 let change = StateChange { state: state_named(&name), step: at };
-                named.or(around.or(own).filter(unnamed)).inspect(|hop| workflow[*hop].states.push(change));
+                named
+                    .or(around.or(own).filter(unnamed))
+                    .inspect(|hop| workflow[*hop].states.push(change));
             }
         }
     }

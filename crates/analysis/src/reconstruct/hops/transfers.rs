@@ -54,8 +54,11 @@ impl Hops<'_, '_> {
             };
             match next.filter(|run| is_last_word(*run)).map(|run| (run, workflow[run].hop)) {
                 // The tool runs the agent itself.
-                Some((run, _)) if workflow[run].place.tool == Some(at) && self.outlives(sender, run) => {}
-                Some((run, None)) if waits => drop(self.add(at, Some(sender), Some(run), Shape::Tool)),
+                Some((run, _))
+                    if workflow[run].place.tool == Some(at) && self.outlives(sender, run) => {}
+                Some((run, None)) if waits => {
+                    self.add(at, Some(sender), Some(run), Shape::Tool);
+                }
                 Some((run, None)) => self.add_transfer(at, sender, run),
                 Some((_, Some(hop))) if workflow[hop].sender == Some(sender) => {
                     self.workflow[at].transfers = self.workflow[at].kind == StepKind::ToolCall;
@@ -81,7 +84,8 @@ impl Hops<'_, '_> {
     }
 
     pub(super) fn add_transfer(&mut self, anchor: StepIx, sender: RunIx, receiver: RunIx) {
-        let shape = if self.workflow[receiver].returned { Shape::Delegation } else { Shape::Switch };
+        let shape =
+            if self.workflow[receiver].returned { Shape::Delegation } else { Shape::Switch };
         let step = &mut self.workflow[anchor];
         step.transfers = step.kind != StepKind::ModelCall;
         let asked_at = if step.transfers { step.start } else { step.end };
@@ -89,7 +93,13 @@ impl Hops<'_, '_> {
         self.workflow[hop].handoff.sent_at = Some(asked_at);
     }
 
-    fn add_unanswered(&mut self, anchor: StepIx, sender: RunIx, target: Option<Text>, shape: Shape) {
+    fn add_unanswered(
+        &mut self,
+        anchor: StepIx,
+        sender: RunIx,
+        target: Option<Text>,
+        shape: Shape,
+    ) {
         let hop = self.add(anchor, Some(sender), None, shape);
         self.workflow[hop].handoff.receiver = target;
     }
@@ -112,10 +122,14 @@ impl Hops<'_, '_> {
 
         let workflow = &*self.workflow;
         let is_send = |(at, step): &(StepIx, &Step)| {
-            step.place.send == Some(*at) && step.place.statement.is_none() && step.kind != StepKind::Agent
+            step.place.send == Some(*at)
+                && step.place.statement.is_none()
+                && step.kind != StepKind::Agent
         };
         let sends = workflow.each_step().filter(is_send);
-        let sends = sends.filter_map(|(at, step)| Some((at, step.place.tool.unwrap_or(at), step.run?))).collect_vec();
+        let sends = sends
+            .filter_map(|(at, step)| Some((at, step.place.tool.unwrap_or(at), step.run?)))
+            .collect_vec();
         if sends.is_empty() {
             return;
         }
@@ -126,7 +140,11 @@ impl Hops<'_, '_> {
             if !answered.contains(&send) && answered.insert(anchor) {
                 self.add_unanswered(anchor, sender, None, Shape::Remote);
                 let stamp = self.workflow[send].stamp().copied();
-                self.statements.last_mut().zip(stamp).into_iter().for_each(|(own, stamp)| *own = stamp);
+                self.statements
+                    .last_mut()
+                    .zip(stamp)
+                    .into_iter()
+                    .for_each(|(own, stamp)| *own = stamp);
             }
         }
     }

@@ -75,7 +75,8 @@ fn settle_standing(steps: &mut [Step]) {
             (StepKind::Agent, Standing::UnlessContainer) if holds == AGENT => step.is_container(),
             _ => {}
         }
-        if holds & AGENT != 0 && matches!(step.facts.transfer.as_deref(), Some(Transfer::Hosts(_))) {
+        if holds & AGENT != 0 && matches!(step.facts.transfer.as_deref(), Some(Transfer::Hosts(_)))
+        {
             step.facts.transfer = None;
         }
         if let Some(parent) = step.parent {
@@ -104,7 +105,9 @@ fn open_runs(workflow: &mut Reconstruction) {
         inside.statement = step.facts.states_handoff.then_some(at).or(place.statement);
         inside.contained |= step.facts.container;
         match (step.kind, step.facts.agent.clone(), step.facts.transfer.as_deref()) {
-            (StepKind::Agent, Some(agent), _) if continues(workflow, at, &agent) => absorb(workflow, at),
+            (StepKind::Agent, Some(agent), _) if continues(workflow, at, &agent) => {
+                absorb(workflow, at)
+            }
             (StepKind::Agent, Some(agent), _) => {
                 workflow[at].run = Some(workflow.open_run(agent, at, place));
                 inside = place.within(workflow[at].run);
@@ -135,13 +138,15 @@ fn locate(workflow: &Reconstruction, at: StepIx, inner: &[Place]) -> Place {
                 place = Place { statement: place.statement, ..place.within(None) };
             }
             place.source = Some(link);
-            place.statement = workflow[link].facts.states_handoff.then_some(link).or(place.statement);
+            place.statement =
+                workflow[link].facts.states_handoff.then_some(link).or(place.statement);
             place.queued |= workflow[link].record.trace_id() != step.record.trace_id();
         }
         None => {}
     }
     let kind = step.span().map(|span| span.kind);
-    place.queued |= !step.facts.relay && matches!(kind, Some(SpanKind::Producer | SpanKind::Consumer));
+    place.queued |=
+        !step.facts.relay && matches!(kind, Some(SpanKind::Producer | SpanKind::Consumer));
     place.protocol = place.protocol.max(step.facts.protocol);
     place.send = place.send.or(step.facts.sends.then_some(at));
     if step.stamp().is_some() && !step.facts.states_handoff && step.kind != StepKind::Agent {
@@ -213,7 +218,8 @@ impl Reconstruction<'_> {
     pub(super) fn share_a_turn(&self, first: StepIx, second: StepIx, later: StepIx) -> bool {
         /// More levels than any framework has between an agent and its turn.
         const PLUMBING: usize = 32;
-        let mut around = std::iter::successors(self[second].above, |it| self[*it].above).take(PLUMBING);
+        let mut around =
+            std::iter::successors(self[second].above, |it| self[*it].above).take(PLUMBING);
         around.find(|it| self.contains(*it, first)).is_none_or(|turn| self.contains(turn, later))
     }
 }
@@ -224,7 +230,8 @@ fn renumber(workflow: &mut Reconstruction, merged_into: &[RunIx]) {
     let mut order: Vec<_> = (0..workflow.runs.len()).collect();
     order.sort_by_key(|run| (!is_kept(*run), workflow.runs[*run].start, workflow.runs[*run].step));
     let positions = forest::positions(&order);
-    let renumbered = |run: Option<RunIx>| Some(RunIx::new(positions[merged_into[run?.index()].index()]));
+    let renumbered =
+        |run: Option<RunIx>| Some(RunIx::new(positions[merged_into[run?.index()].index()]));
 
     let mut runs: Vec<_> = workflow.runs.drain(..).enumerate().filter(|it| is_kept(it.0)).collect();
     runs.sort_unstable_by_key(|(old, _)| positions[*old]);

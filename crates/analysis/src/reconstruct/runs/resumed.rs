@@ -32,7 +32,8 @@ pub(super) fn find(workflow: &mut Reconstruction) -> Vec<RunIx> {
             for worker in open.drain(resumed + 1..) {
                 (workflow[worker].caller, workflow[worker].returned) = (Some(first), true);
             }
-            (workflow[first].end, workflow[first].outcome) = (workflow[run].end, workflow[run].outcome);
+            (workflow[first].end, workflow[first].outcome) =
+                (workflow[run].end, workflow[run].outcome);
             (merged_into[run.index()], conduct[first.index()]) = (first, resumed_with);
         }
     }
@@ -57,14 +58,16 @@ fn resumed(
     const WORKERS: usize = 64;
     let (last, this) = (&workflow[*open.last()?], &workflow[run]);
     if last.agent == this.agent {
-        let in_turn = workflow[last.step].parent == workflow[this.step].parent && last.end <= this.start;
+        let in_turn =
+            workflow[last.step].parent == workflow[this.step].parent && last.end <= this.start;
         return in_turn.then_some(open.len() - 1);
     }
     // A worker that hands back does so without a transfer of its own.
     let stops = |it: &RunIx| workflow[*it].agent == this.agent || conduct[it.index()].transfers;
     let at = open.len() - 1 - open.iter().rev().take(WORKERS).position(stops)?;
     let earlier = &workflow[open[at]];
-    let supervises = earlier.agent == this.agent && (routes && at == 0 || conduct[open[at].index()].transfers);
+    let supervises =
+        earlier.agent == this.agent && (routes && at == 0 || conduct[open[at].index()].transfers);
     (supervises && workflow.share_a_turn(earlier.step, last.step, this.step)).then_some(at)
 }
 
@@ -74,5 +77,6 @@ fn is_routed(workflow: &Reconstruction, group: &[RunIx], conduct: &[Conduct]) ->
     let routes = |run: &RunIx| workflow[*run].agent == *router && !conduct[run.index()].uses_tools;
     let workers = group.iter().skip(1).step_by(2).map(|run| &workflow[*run].agent);
     // Two agents that take turns are a pair, such as a writer and a critic.
-    group.iter().step_by(2).all(routes) && (router.contains("supervis") || !workers.into_iter().all_equal())
+    group.iter().step_by(2).all(routes)
+        && (router.contains("supervis") || !workers.into_iter().all_equal())
 }

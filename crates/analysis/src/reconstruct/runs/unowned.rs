@@ -17,7 +17,9 @@ pub(super) fn credit(workflow: &mut Reconstruction) {
         return;
     }
     // Spans go first: a log record should join a run that spans show, and not open its own.
-    pending.sort_by_key(|at| (!workflow[*at].is_call() && !is_handoff(&workflow[*at]), workflow[*at].start));
+    pending.sort_by_key(|at| {
+        (!workflow[*at].is_call() && !is_handoff(&workflow[*at]), workflow[*at].start)
+    });
     let mut by_start: Vec<_> = workflow.each_run().map(|(at, _)| at).collect();
     by_start.sort_by_key(|run| workflow[*run].start);
     let mut search = Search { by_start, ..Search::default() };
