@@ -20,7 +20,7 @@ pub const TOO_LARGE: usize = 1 << 30;
 
 /// Reads records, keeping what earlier readings derived from content that has since gone.
 pub fn derive(records: &[Record], rules: &Rules, carried: &[Workflow]) -> Option<Workflow> {
-    let mut workflow = analyze(records, rules)?;
+    let mut workflow = analyze(records, rules).filter(|workflow| !workflow.setup_only)?;
     for earlier in carried {
         workflow.carry_forward(earlier.handoffs.clone(), earlier.findings.clone());
     }
