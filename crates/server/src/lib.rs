@@ -5,6 +5,7 @@ mod alerts;
 pub mod api;
 mod caller;
 mod config;
+mod evidence;
 mod guard;
 mod ingest;
 mod jaeger;

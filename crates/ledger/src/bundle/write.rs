@@ -75,7 +75,7 @@ impl Bundle {
     }
 
     /// The zip file.
-    pub fn finish(mut self, signed_manifest: &Document) -> Vec<u8> {
+    pub fn finish(mut self, signed_manifest: &impl Serialize) -> Vec<u8> {
         self.add_json(MANIFEST, signed_manifest);
         pack(&self.files)
     }

@@ -67,6 +67,7 @@ pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
     ("GET", "/jaeger/api/traces", Read, SEARCH),
     ("GET", "/jaeger/api/traces/{trace_id}", Read, READ),
 
+    ("GET", "/api/v1/workflows/{id}/evidence", Evidence, Audit::Always("export.evidence")),
     ("GET", "/api/v1/ledger/key", Any, Audit::None),
     ("GET", "/api/v1/ledger/checkpoint", Any, Audit::None),
     ("GET", "/api/v1/ledger/consistency", Any, Audit::None),

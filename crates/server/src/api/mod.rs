@@ -35,6 +35,7 @@ pub use search::HitList;
 pub use sql::{SqlAnswer, SqlSettings};
 pub use stream::FindingEvent;
 pub use triage::{StatusChange, StatusChanged};
+pub(crate) use workflows::no_such_workflow;
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
@@ -68,6 +69,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(keys::routes())
         .merge(audit::routes())
         .merge(ledger::routes())
+        .merge(crate::evidence::routes())
         .merge(access::session::routes())
         .merge(system::routes())
         .merge(jaeger::routes())

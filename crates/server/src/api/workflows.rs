@@ -199,7 +199,7 @@ async fn export_records(
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
 }
 
-fn no_such_workflow() -> Problem {
+pub fn no_such_workflow() -> Problem {
     Problem::not_found("no workflow has that id, trace id or workflow.id")
 }
 

@@ -102,6 +102,10 @@ impl Catalog {
         Ok(catalog)
     }
 
+    pub fn exists(data: &Path) -> bool {
+        data.join(FILE).exists()
+    }
+
     /// The catalog as it is at this moment, whatever a server goes on to do, for reading only.
     pub async fn snapshot(data: &Path) -> Result<Self> {
         let path = data.join(FILE);

@@ -1,6 +1,7 @@
 //! The store through its public interface, on real files.
 
 mod fixture;
+mod ledger;
 mod lookups;
 mod order;
 mod recovery;

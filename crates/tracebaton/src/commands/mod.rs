@@ -5,10 +5,12 @@ mod arguments;
 mod audit;
 mod check;
 mod demo;
+mod evidence;
 mod export;
 mod findings;
 mod import;
 mod keys;
+mod ledger;
 mod list;
 mod maintain;
 mod rules;
@@ -17,6 +19,7 @@ mod serve;
 mod show;
 mod sql;
 mod triage;
+mod verify;
 
 use anyhow::Result;
 
@@ -49,6 +52,12 @@ pub enum Command {
     Search(search::Search),
     /// Run a read-only SQL query
     Sql(sql::Sql),
+    /// Export a workflow as a zip that a reviewer can read and verify
+    Evidence(evidence::Evidence),
+    /// Check a bundle, a receipt or a data folder against the ledger, with no server
+    Verify(verify::Verify),
+    /// Print the ledger's key or a checkpoint, or check a kept checkpoint
+    Ledger(ledger::Ledger),
     /// Make, list and revoke API keys
     Keys(keys::Keys),
     /// List who read content or changed something
@@ -73,6 +82,9 @@ impl Command {
             Self::Rules(command) => command.run().await,
             Self::Search(command) => command.run().await,
             Self::Sql(command) => command.run().await,
+            Self::Evidence(command) => command.run().await,
+            Self::Verify(command) => command.run().await,
+            Self::Ledger(command) => command.run().await,
             Self::Keys(command) => command.run().await,
             Self::Audit(command) => command.run().await,
             Self::Maintain(command) => command.run().await,

@@ -5,6 +5,7 @@ mod alerts;
 mod check;
 mod commands;
 mod crash;
+mod evidence;
 mod harness;
 mod ingest;
 mod jaeger;

@@ -26,6 +26,8 @@ pub struct Verification {
     pub audit_entries: u64,
     /// Audit entries too recent to be in the ledger.
     pub audit_entries_pending: u64,
+    /// Whether the journal holds records that no seal covers yet.
+    pub has_unsealed: bool,
     /// What the ledger says was lawfully removed, by the reason given.
     pub removals: BTreeMap<String, Removal>,
     pub problems: Vec<Problem>,
@@ -41,12 +43,19 @@ pub struct Removal {
 /// With no `key`, the store is checked against the one that it names itself. `kept` are signed
 /// checkpoints that the ledger must still extend.
 pub async fn verify(data: &Path, key: Option<&PublicKey>, kept: &[String]) -> Result<Verification> {
+    if !Catalog::exists(data) && !data.join("segments").exists() {
+        return Err(Error::BadRequest(format!("{} is not a data folder", data.display())));
+    }
     for _ in 0..ATTEMPTS {
-        let catalog = Catalog::snapshot(data).await?;
-        let mut verification = Verification::default();
-        let outcome = verification.check(data, &catalog, key, kept).await;
-        catalog.close().await;
-        match outcome {
+        let has_unsealed = data.join("journal").read_dir().is_ok_and(|mut it| it.next().is_some());
+        let mut verification = Verification { has_unsealed, ..Verification::default() };
+        let outcome = async {
+            let catalog = Catalog::snapshot(data).await?;
+            let outcome = verification.check(data, &catalog, key, kept).await;
+            catalog.close().await;
+            outcome
+        };
+        match outcome.await {
             Ok(()) => {}
             Err(Error::Busy) => continue,
             Err(error @ Error::Format { .. }) => return Err(error),

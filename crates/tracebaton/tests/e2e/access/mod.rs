@@ -11,13 +11,13 @@ use tracebaton_model::Record;
 use crate::harness::Server;
 
 /// In every kind of content that [`loan`] has, and nowhere else.
-const SECRET: &str = "zebrafish";
+pub const SECRET: &str = "zebrafish";
 /// A figure that one of its findings quotes.
 const QUOTED: &str = "96,000";
 /// One of its agents.
 const AGENT: &str = "underwriter";
 
-fn loan() -> Vec<Record> {
+pub fn loan() -> Vec<Record> {
     let mut s = Scenario::new();
     s.agent("extraction", |s| {
         s.tool(

@@ -74,6 +74,7 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("GET", "/jaeger/api/traces", READERS, ""),
     ("GET", "/jaeger/api/traces/{trace_id}", READERS, ""),
 
+    ("GET", "/api/v1/workflows/{id}/evidence", "investigator auditor admin", ""),
     ("GET", "/api/v1/ledger/key", ANY, ""),
     ("GET", "/api/v1/ledger/checkpoint", ANY, ""),
     ("GET", "/api/v1/ledger/consistency", ANY, "?from=1"),
