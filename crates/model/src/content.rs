@@ -1,5 +1,7 @@
 //! Which parts of a record are content: the bulky, sensitive parts that are stored, guarded and
 //! expired apart from the rest.
+//!
+//! The ledger commits to the two parts separately, so moving the line is a change of format.
 
 use std::sync::Arc;
 
