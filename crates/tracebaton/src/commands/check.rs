@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tracebaton_analysis::{
-    Advice, Finding, Moment, Rules, Severity, StepView, Workflow, analyze, instrumentation, steps,
+    Advice, Finding, Moment, Rules, Severity, StepView, Workflow, reconstruct,
 };
 use tracebaton_model::Record;
 use tracebaton_server::read_rules;
@@ -71,13 +71,12 @@ impl Check {
     }
 
     fn check(&self, records: &[Record], rules: &Rules) -> Option<Checked> {
-        let mut workflow = analyze(records, rules)?.at(Moment::SETTLED);
+        let read = reconstruct(records)?;
+        let advice = if self.json { Vec::new() } else { read.instrumentation().advice };
+        let steps = if self.tree { read.views() } else { Vec::new() };
+        let mut workflow = read.check(rules).at(Moment::SETTLED);
         workflow.findings = workflow.findings.into_iter().map(Finding::revealed).collect();
-        Some(Checked {
-            workflow,
-            advice: if self.json { Vec::new() } else { instrumentation(records).advice },
-            steps: if self.tree { steps(records) } else { Vec::new() },
-        })
+        (!workflow.setup_only).then_some(Checked { workflow, advice, steps })
     }
 
     fn print(&self, checked: &[Checked], rejected: usize) -> Result<()> {
