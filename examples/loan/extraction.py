@@ -16,7 +16,7 @@ from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, Part
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, Part
 from opentelemetry import trace
 from starlette.applications import Starlette
 
@@ -80,7 +80,17 @@ signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Exiting normally sends t
 listener = socket.create_server(("127.0.0.1", 0))
 url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 interface = AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
-card = AgentCard(name="extraction", supported_interfaces=[interface], capabilities=AgentCapabilities(streaming=True))
+job = "Pulls the figures out of an applicant's documents."
+card = AgentCard(
+    name="extraction",
+    description=job,
+    version="extract-v7",
+    supported_interfaces=[interface],
+    capabilities=AgentCapabilities(streaming=True),
+    default_input_modes=["application/json"],
+    default_output_modes=["text/plain"],
+    skills=[AgentSkill(id="extract", name="Extract figures", description=job, tags=["loans"])],
+)
 handler = DefaultRequestHandler(TracedExecutor("extraction", Extraction(), strict=True), InMemoryTaskStore(), card)
 app = Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")])
 print(url, flush=True)

@@ -65,10 +65,10 @@ def server(tmp_path_factory):
             [BINARY, "serve", "--data", folder / "data", *addresses], stdout=output, stderr=output
         )
     try:
-        while not (found := re.search(r"http://127\.0\.0\.1:\d+(?=\D)", log.read_text())):
+        while not (found := re.search(r"API on (http://\S+)\s", log.read_text())):
             assert process.poll() is None, log.read_text()
             time.sleep(0.05)
-        yield Server(found[0], folder)
+        yield Server(found[1], folder)
     finally:
         process.terminate()
         process.wait()

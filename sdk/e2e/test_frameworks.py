@@ -186,18 +186,19 @@ def test_langgraph_plain_state_in_concurrent_invocations(recorded):
     assert sorted(hops(workflow)) == sorted(chain("switch") * 3)
 
 
-@pytest.mark.parametrize("style", ["transfer", "sequence", "tool"])
+@pytest.mark.parametrize("style", ["transfer", "sequence", "graph", "tool"])
 def test_adk(recorded, style):
     from google.adk.agents import LlmAgent, SequentialAgent
     from google.adk.apps import App
     from google.adk.models import BaseLlm, LlmResponse
     from google.adk.runners import InMemoryRunner
     from google.adk.tools import AgentTool
+    from google.adk.workflow import Workflow
     from google.genai.types import Content, FunctionCall, Part
 
     from tracebaton.integrations.adk import HandoffPlugin
 
-    steps = script({"transfer": "switch", "sequence": "pipeline", "tool": "nested"}[style])
+    steps = script({"transfer": "switch", "tool": "nested"}.get(style, "pipeline"))
 
     class Scripted(BaseLlm):
         async def generate_content_async(self, llm_request, stream=False):
@@ -217,7 +218,12 @@ def test_adk(recorded, style):
         members = {"tools": [AgentTool(each) for each in below]} if style == "tool" else {"sub_agents": below}
         return LlmAgent(name=name, model=Scripted(model="scripted"), **members)
 
-    root = SequentialAgent(name="line", sub_agents=list(map(agent, AGENTS))) if style == "sequence" else agent(*AGENTS)
+    if style == "graph":
+        root = Workflow(name="line", edges=[("START", *map(agent, AGENTS))])
+    elif style == "sequence":
+        root = SequentialAgent(name="line", sub_agents=list(map(agent, AGENTS)))
+    else:
+        root = agent(*AGENTS)
     runner = InMemoryRunner(app=App(name="loans", root_agent=root, plugins=[HandoffPlugin(SCOPES)]))
     workflow = recorded(runner.run_debug("Please assess.", quiet=True))
     assert steps == []

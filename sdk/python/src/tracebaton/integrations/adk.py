@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from google.adk.agents import BaseAgent, LlmAgent, LoopAgent, SequentialAgent
+from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
@@ -40,10 +40,11 @@ class _Turn:
     call: _Call | None
     said: str = ""
     transfer_to: str | None = None
+    ended: bool = False
 
 
 class HandoffPlugin(BasePlugin):
-    """Records transfers, the steps of sequential and loop agents, and agents called as tools.
+    """Records transfers, the steps of workflows and sequences, and agents called as tools.
 
     What is hashed is the sender's last words or the tool's request, and it is looked for in the
     receiver's first prompt.
@@ -93,6 +94,7 @@ class HandoffPlugin(BasePlugin):
             if turn.call and turn.call.handoff.span.is_recording():
                 turn.call.answer = turn.run.result(turn.said)
             turn.run.end()
+            turn.ended = True
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
@@ -133,9 +135,8 @@ def _current(key: str) -> Any:
 
 
 def _follows(last: _Turn, agent: BaseAgent, branch: str | None) -> bool:
-    """Whether `agent` is the next step of a sequence. Parallel agents are on branches of their own."""
-    in_sequence = isinstance(agent.parent_agent, SequentialAgent | LoopAgent)
-    return in_sequence and last.branch == branch and last.run.name != agent.name
+    """Whether `agent` is the next step of a sequence or a graph. Parallel agents are on branches of their own."""
+    return last.ended and last.branch == branch and last.run.name != agent.name
 
 
 def _text(content: Content | None) -> str:
