@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from http.server import ThreadingHTTPServer
 
 import pytest
@@ -388,3 +388,39 @@ def test_loan(handoffs, sent):
         [sys.executable, "-m", "pytest"], cwd=tmp_path, env=os.environ, capture_output=True, text=True
     )
     assert "1 failed, 1 passed" in done.stdout and "warning source_mismatch" in done.stdout, done.stdout
+
+
+def test_retries_are_one_handoff_and_a_wider_receiver_is_found(recorded):
+    def work():
+        with tracebaton.agent("intake"):
+            earlier = None
+            for fails in (True, False):
+                options = {"shape": "remote", "scope": "read:documents", "retry_of": earlier}
+                with suppress(TimeoutError), tracebaton.hand_off("extraction", "go", **options) as earlier:
+                    with tracebaton.receive("extraction", earlier.envelope(), scope="read:documents write:loans"):
+                        if fails:
+                            raise TimeoutError
+
+    workflow = recorded(work)
+    assert hops(workflow) == [("intake", "extraction", "remote", "match")]
+    assert (workflow["handoffs"][0]["retries"], workflow["handoffs"][0]["state"]) == (1, "completed")
+    assert alarms(workflow) == [("scope_widening", "intake", "extraction")]
+
+
+def test_langgraph_supervisor(recorded, model, langchain_instrumentation):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+    from langgraph_supervisor import create_supervisor
+
+    from tracebaton.integrations.langgraph import instrument
+
+    llm = ChatOpenAI(model="gpt-4o-mini", base_url=model.url, api_key="none", use_responses_api=False)
+    workers = [create_agent(llm, system_prompt=f"You are the {name} agent.", name=name) for name in AGENTS[1:]]
+    builder = create_supervisor(workers, model=llm, prompt="You are the intake agent.", supervisor_name="intake")
+    model.script = []
+    for name in AGENTS[1:]:
+        model.script += [{"agent": "intake", "to": name, "payload": ""}, {"agent": name, "text": SAYS[name]}]
+    model.script.append({"agent": "intake", "text": "Done."})
+    workflow = recorded(instrument(builder).compile().ainvoke({"messages": ["Please assess."]}))
+    there_and_back = [pair for name in AGENTS[1:] for pair in (("intake", name), (name, "intake"))]
+    assert (hops(workflow), alarms(workflow)) == ([(*pair, "switch", "match") for pair in there_and_back], [])
