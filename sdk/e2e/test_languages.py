@@ -81,7 +81,7 @@ def test_each_receives_from_each_in_every_shape(server, peers, sender, receiver)
         [hop] = workflow["handoffs"]
         assert (hop["origin"], hop["state"], hop["payload"]["source"]) == ("recorded", "completed", "match")
         assert (hop["principal"], hop["actors"], hop["scope"]) == ("user:zoë", ["sender"], ["read:figures"])
-        assert (hop["result"] and hop["result"]["transit"]) == ("match" if waits else None)
+        assert hop["result"]["transit"] == ("match" if waits else "unverified")
         assert len(workflow["trace_ids"]) == (2 if shape == "queue" else 1)
 
 
