@@ -142,11 +142,11 @@ def _members(state: Any) -> dict[str, Any]:
 
 
 def _words(messages: Any) -> Iterator[str]:
-    """Each message's text, newest first. Handoff tools answer with boilerplate, so tool messages are passed over."""
+    """Each message's text, newest first. The boilerplate of handoff tools and of a supervisor is passed over."""
     for message in reversed(messages if isinstance(messages, list) else [messages] if messages else []):
         try:
             [parsed] = convert_to_messages([message])
         except (ValueError, NotImplementedError):
             continue
-        if parsed.type != "tool" and parsed.text:
+        if parsed.type != "tool" and parsed.text and not parsed.response_metadata.get("__is_handoff_back"):
             yield str(parsed.text)
