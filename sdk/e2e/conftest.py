@@ -32,17 +32,15 @@ class Server:
             return response.read().decode()
 
     def workflow(self, name, until=lambda workflow: True):
-        """The workflow, once the exporters have sent enough for `until` to hold, or as it is after 30 seconds."""
-        deadline, workflow = time.monotonic() + 30, None
-        while time.monotonic() < deadline:
+        """The workflow, once the exporters have sent enough for `until` to hold."""
+        for _ in range(600):
             try:
-                workflow = json.loads(self.get(f"workflows/{name}"))
-                if until(workflow):
-                    break
+                if until(workflow := json.loads(self.get(f"workflows/{name}"))):
+                    return workflow
             except urllib.error.HTTPError as error:
                 assert error.code == 404
             time.sleep(0.1)
-        return workflow
+        pytest.fail(f"the records of {name} did not arrive")
 
     def settled(self, name, *flags):
         """The workflow as `check` judges its stored records, with nothing still awaited."""

@@ -150,7 +150,6 @@ def work(server, language, *flags):
         sent = peer.ask(do="send", json=FIGURES, shape="switch")
         name = peer.ask(do="receive", envelope=sent["envelope"], work=True)["workflow"]
         assert peer.close() == 0
-    server.workflow(name, lambda workflow: workflow["span_count"] >= 4 and workflow["log_count"] == 5)
     return server.settled(name), (server.folder / f"{name}.jsonl").read_text()
 
 

@@ -58,6 +58,7 @@ class Handoff(OpenSpan):
             ref: Where the application stored `payload`. Only this and the hash travel.
             summary_of: The output that `payload` deliberately summarises.
             retry_of: The attempt that this one repeats.
+            task_id: By default the handoff's own id. Empty if the receiver will choose one.
             external: Keeps the principal, scope and actors out of the headers.
             sender: The run that hands off, if it is not the current one.
         """
@@ -73,7 +74,7 @@ class Handoff(OpenSpan):
 
         self.id: str = retry_of.id if retry_of else _new_id()
         self.attempt: int = retry_of.attempt + 1 if retry_of else 1
-        self.task_id: str = task_id or (retry_of.task_id if retry_of else self.id)
+        self.task_id: str = (retry_of.task_id if retry_of else self.id) if task_id is None else task_id
         self._payload, self._form, self._by_reference = payload, form_of(payload), ref is not None
         self._body = None if payload is ABSENT else try_canonical(payload, self._form)
         digest = hex_digest(self._body)
@@ -82,7 +83,7 @@ class Handoff(OpenSpan):
             {
                 "workflow.id": run.workflow_id,
                 "handoff.id": self.id,
-                "handoff.task_id": self.task_id,
+                "handoff.task_id": self.task_id or None,
                 "handoff.context_id": context_id,
                 "handoff.sender": run.name,
                 "handoff.sender_version": run.version,
@@ -114,7 +115,7 @@ class Handoff(OpenSpan):
         self.headers = {
             _message.HANDOFF_ID: self.id,
             _message.HASH_FORM: self._form,
-            _message.CONTEXT: Terms(told, shape, self.task_id, ref).write(),
+            _message.CONTEXT: Terms(told, shape, self.task_id or None, ref).write(),
         }
         if digest:
             self.headers[_message.SHA256] = digest

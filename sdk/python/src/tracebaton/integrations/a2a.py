@@ -43,7 +43,7 @@ async def send_message(
 ) -> AsyncIterator[StreamResponse]:
     """`client.send_message` as a handoff to `receiver`. `options` are those of `hand_off`."""
     message = request.message
-    options = {"task_id": message.task_id or None, "context_id": message.context_id or None, **options}
+    options = {"task_id": message.task_id, "context_id": message.context_id or None, **options}
     handoff = Handoff(receiver, payload_of(message.parts), shape="remote", **options)
     context = context or ClientCallContext()
     headers = {**(context.service_parameters or {}), **handoff.headers}
