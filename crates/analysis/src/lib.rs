@@ -22,6 +22,7 @@ pub mod reconstruct;
 pub mod rules;
 pub mod scenario;
 pub mod settings;
+mod significance;
 mod summary;
 mod view;
 mod workflow;
@@ -34,6 +35,7 @@ pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, 
 pub use instrumentation::{Advice, Aspect, HopCoverage, Instrumentation, instrumentation};
 pub use reconstruct::{Reconstruction, distinct, reconstruct};
 pub use rules::Rules;
+pub use significance::{Significance, significance};
 pub use view::{DecisionView, StepDetail, StepView, step_detail, steps};
 pub use workflow::{Agent, Decision, Model, State, Unverified, Usage, Workflow, WorkflowId};
 

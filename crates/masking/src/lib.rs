@@ -15,6 +15,7 @@ mod label;
 mod masker;
 mod nesting;
 mod pseudonym;
+mod repeats;
 mod rewrite;
 mod scan;
 mod settings;

@@ -9,8 +9,9 @@ use tracebaton_model::{Attributes, Emitter, Log, Record, Span, Text, Value, With
 
 use crate::detect::assignment::Sensitivity;
 use crate::field::Field;
+use crate::repeats::Repeats;
 use crate::rewrite::rewrite;
-use crate::scan::{Find, scan};
+use crate::scan::{Find, position, scan};
 use crate::{Kind, PseudonymKey, Settings};
 
 /// A replacement changes what its neighbours are next to, so masked text is read again until it
@@ -21,10 +22,10 @@ const MOST_PASSES: usize = 8;
 const SMALLEST_PERSONAL_NUMBER: i64 = 1_000_000;
 
 /// Masks the records of one project.
-#[derive(Debug, Clone)]
 pub struct Masker {
     settings: Settings,
     key: PseudonymKey,
+    repeats: Repeats,
 }
 
 /// Where a string stands, which decides whether an IP address in it is a person's.
@@ -36,7 +37,7 @@ enum Place {
 
 impl Masker {
     pub fn new(settings: &Settings, key: PseudonymKey) -> Self {
-        Self { settings: settings.clone(), key }
+        Self { settings: settings.clone(), key, repeats: Repeats::new() }
     }
 
     pub fn key(&self) -> &PseudonymKey {
@@ -134,7 +135,8 @@ impl Masker {
         for (key, value) in &mut entries.0 {
             self.value(key, inherited.or_else(|| self.sensitivity(key)), value, place);
             // Nearly every key is dotted words, which this rules out faster than a scan.
-            let is_words = key.bytes().fold(true, |all, byte| all & !matches!(byte, b'0'..=b'Z'));
+            let is_words =
+                position(key.as_bytes(), 0, |it| it.wrapping_sub(b'0') <= b'Z' - b'0').is_none();
             if !is_words || !self.settings.patterns.is_empty() {
                 self.text("", key, place);
             }
@@ -190,9 +192,15 @@ impl Masker {
 
     #[inline]
     fn text(&self, key: &str, text: &mut Text, place: Place) {
+        if !text.is_empty() {
+            self.settle(key, text, place);
+        }
+    }
+
+    fn settle(&self, key: &str, text: &mut Text, place: Place) {
         for _ in 0..MOST_PASSES {
             let field = Field { key, text };
-            let finds = scan(field, &self.settings);
+            let finds = scan(field, &self.settings, &self.repeats);
             match (!finds.is_empty()).then(|| self.apply(field, finds, place)).flatten() {
                 Some(masked) => *text = masked.into(),
                 None => break,

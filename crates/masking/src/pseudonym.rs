@@ -1,7 +1,5 @@
 //! Keyed pseudonyms: equal for equal values, and useless for guessing without the key.
 
-use std::fmt;
-
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use tracebaton_model::{const_hex, masked::PSEUDONYM_DIGITS};
@@ -40,12 +38,6 @@ impl PseudonymKey {
         };
         let hash = self.hash(name, &canonical);
         format!("[{name}:{}]", const_hex::encode(&hash[..PSEUDONYM_DIGITS / 2]))
-    }
-}
-
-impl fmt::Debug for PseudonymKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("PseudonymKey(..)")
     }
 }
 

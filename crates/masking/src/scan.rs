@@ -7,6 +7,7 @@ use tracebaton_model::masked;
 use crate::detect::{assignment, email, identifier, ip, number, pattern, token};
 use crate::field::{Field, Unit};
 use crate::nesting::Nesting;
+use crate::repeats::Repeats;
 use crate::{Kind, Settings};
 
 /// A value to mask. It starts and ends on whole units.
@@ -24,10 +25,15 @@ impl Find {
 
 /// Everything to mask in `field`, in no order and possibly overlapping.
 #[inline]
-pub(crate) fn scan(field: Field, settings: &Settings) -> Vec<Find> {
-    let mut finds = Vec::new();
-    if let Some(first) = next_trigger(field.bytes(), 0) {
-        Scan { field, settings, finds: &mut finds, nesting: None, assigned_until: 0 }.run(first);
+pub(crate) fn scan(field: Field, settings: &Settings, repeats: &Repeats) -> Vec<Find> {
+    let (mut finds, known) = (Vec::new(), repeats.known(field));
+    let from = known.map_or(0, |known| known.resume_at(field));
+    let first_hit = next_trigger(field.bytes(), from).and_then(|first| {
+        Scan { field, settings, finds: &mut finds, nesting: None, assigned_until: 0 }
+            .run(from, first)
+    });
+    if let Some(known) = known {
+        repeats.remember(field, known, first_hit.unwrap_or(field.text.len()));
     }
     if !settings.patterns.is_empty() {
         pattern::find_all(field, &settings.patterns, &mut finds);
@@ -49,7 +55,7 @@ fn next_trigger(bytes: &[u8], from: usize) -> Option<usize> {
 
 /// The first byte from `from` on that passes `test`, which the compiler applies to sixteen at once.
 #[inline(always)]
-fn position(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> Option<usize> {
+pub(crate) fn position(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> Option<usize> {
     let hits = |block: &[u8; 16]| u128::from_le_bytes(block.map(|it| 0xff * u8::from(test(it))));
     let (blocks, tail) = bytes[from..].as_chunks::<16>();
     for (index, block) in blocks.iter().enumerate() {
@@ -80,27 +86,33 @@ struct Scan<'a> {
     field: Field<'a>,
     settings: &'a Settings,
     finds: &'a mut Vec<Find>,
-    nesting: Option<Nesting>,
+    /// Made at the first sensitive key.
+    nesting: Option<Box<Nesting>>,
     /// The end of the last value of a sensitive key, so that keys within it are not read again.
     assigned_until: usize,
 }
 
 impl Scan<'_> {
-    fn run(mut self, first: usize) {
-        let bytes = self.field.bytes();
-        let (mut from, mut trigger) = (0, Some(first));
+    /// Returns the first trigger that led to a find or a sensitive key.
+    fn run(&mut self, mut from: usize, first: usize) -> Option<usize> {
+        let (mut trigger, mut first_hit) = (Some(first), None);
         while let Some(at) = trigger {
             from = self.examine(from, at).max(at + 1);
-            trigger = next_trigger(bytes, from);
+            if self.nesting.is_some() || !self.finds.is_empty() {
+                first_hit.get_or_insert(at);
+            }
+            trigger = next_trigger(self.field.bytes(), from);
         }
+        first_hit
     }
 
     /// Looks at the trigger at `at`, and says where to go on. Text before `from` has been seen.
     fn examine(&mut self, from: usize, at: usize) -> usize {
         let field = self.field;
         let unit = match field.bytes()[at] {
+            b'-' | b'_' => return self.joint(from, at),
             // No escape holds these.
-            byte @ (b':' | b'=' | b'@' | b'-' | b'_') => {
+            byte @ (b':' | b'=' | b'@') => {
                 Unit { char: byte.into(), start: at, end: at + 1, depth: 0 }
             }
             _ => field.containing(at),
@@ -114,9 +126,7 @@ impl Scan<'_> {
                 self.assignment(unit.start, unit.end);
                 ip::v6_around(field, unit)
             }
-            _ if unit.end == unit.start + 1
-                && (unit.is_word() || matches!(unit.char, '-' | '_')) =>
-            {
+            _ if unit.end == unit.start + 1 && unit.is_word() => {
                 return self.word(from, at);
             }
             _ => None,
@@ -124,19 +134,27 @@ impl Scan<'_> {
         self.keep(find).unwrap_or(0).max(unit.end)
     }
 
-    /// Looks at the run of letters and digits that holds `at`, or ends just before it.
+    /// Looks at the word before the `-` or `_` at `at`, which may be a token's prefix.
+    fn joint(&mut self, from: usize, at: usize) -> usize {
+        let has_room = self.field.text.len() - at > token::SHORTEST_BODY;
+        let start = Some(at).filter(|_| has_room).map(|at| self.word_start(from, at));
+        self.keep(start.and_then(|start| token::with_known_prefix(self.field, start))).unwrap_or(at)
+    }
+
+    fn word_start(&self, from: usize, at: usize) -> usize {
+        let bytes = self.field.bytes();
+        let start = at - bytes[from..at].iter().rev().take_while(|&&it| is_word_byte(it)).count();
+        if start == 0 || start == at || !matches!(bytes[start - 1], b'\\' | b'%') {
+            return start;
+        }
+        let first = self.field.containing(start);
+        if first.start < start { first.end.min(at) } else { start }
+    }
+
+    /// Looks at the run of letters and digits that holds `at`.
     fn word(&mut self, from: usize, at: usize) -> usize {
         let (field, bytes) = (self.field, self.field.bytes());
-        let mut start =
-            at - bytes[from..at].iter().rev().take_while(|&&it| is_word_byte(it)).count();
-        if start > 0 && start < at && matches!(bytes[start - 1], b'\\' | b'%') {
-            let first = field.containing(start);
-            start = if first.start < start { first.end.min(at) } else { start };
-        }
-        let end = word_end(bytes, at);
-        if start == end {
-            return at + 1;
-        }
+        let (start, end) = (self.word_start(from, at), word_end(bytes, at));
         if let Some(end) = blob_end(bytes, start..end) {
             return end;
         }

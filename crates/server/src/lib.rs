@@ -75,7 +75,7 @@ impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
         let rules = config.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
         let tls = config.tls.as_ref().map(tls::Tls::acceptor).transpose()?;
-        let store = Store::open(&config.data, config.store_settings(), rules).await?;
+        let store = Store::open(&config.data, config.store_settings()?, rules).await?;
         let (http, http_address) = listen(&config.listen, "--listen").await?;
         let (grpc, grpc_address) = listen(&config.grpc_listen, "--grpc-listen").await?;
         let exposed = [http_address, grpc_address].iter().any(|it| !it.ip().is_loopback());

@@ -14,6 +14,8 @@ const FAN_IN: usize = 8;
 impl Store {
     /// Makes one merge, if one is worth it; when `thorough`, any is. False if none was made.
     pub(crate) async fn compact(&self, open: &mut Open, thorough: bool) -> Result<bool> {
+        // A backup is running, and the lock must not be held up by it.
+        let Ok(_permit) = self.rewriting.try_read() else { return Ok(false) };
         let full = self.settings.segment_weight();
         let small = self.catalog.segments_lighter_than(full / FAN_IN).await?;
         let tier = |it: &Segment| if thorough { 0 } else { (it.weight >> 16).max(1).ilog(FAN_IN) };
@@ -27,7 +29,10 @@ impl Store {
             weight += segment.weight;
             weight <= full
         });
-        self.rewrite(open, &alike, "repeated delivery", |_, _| {}).await?;
+        let holdings = self.holdings(&alike).await?;
+        let rewrite = self.prepare_rewrite(holdings, open.take_number(), |_, _| Ok(())).await?;
+        self.commit_rewrite(open, rewrite, "repeated delivery").await?;
+        self.retire(&alike).await?;
         Ok(true)
     }
 }

@@ -32,6 +32,8 @@ pub enum Error {
     Io { path: PathBuf, cause: Arc<io::Error> },
     #[error("the catalog failed: {0}")]
     Catalog(#[from] sqlx::Error),
+    #[error("a long read of the catalog keeps its write-ahead log from being emptied")]
+    CatalogInUse,
     #[error("segment storage failed: {0}")]
     Objects(#[from] object_store::Error),
     #[error("a segment could not be written: {0}")]

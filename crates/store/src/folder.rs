@@ -64,3 +64,11 @@ pub fn read_secret(path: &Path) -> Result<String> {
     let text = File::open(path).map(DecodeReaderBytes::new).and_then(std::io::read_to_string);
     Ok(text.map_err(Error::io(path))?.trim().into())
 }
+
+/// Removes a file or a folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) } {
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(Error::io(path)(cause)),
+        _ => Ok(()),
+    }
+}

@@ -84,8 +84,8 @@ impl Store {
         tokio::time::timeout(PATIENCE, room).await.map(drop).map_err(|_| Error::Busy)
     }
 
-    /// Stores masked records that share one receipt, and returns once they are on disk.
-    pub async fn append(&self, project: &Project, records: Vec<Record>) -> Result<()> {
+    /// Masks and stores records that share one receipt, and returns once they are on disk.
+    pub async fn append(&self, project: &Project, mut records: Vec<Record>) -> Result<()> {
         if self.stop.is_cancelled() {
             return Err(Error::Closed);
         }
@@ -93,6 +93,10 @@ impl Store {
             return Ok(());
         }
         self.admit().await?;
+        self.screen(project, &mut records).await?;
+        if records.is_empty() {
+            return Ok(());
+        }
         self.journal.append(Delivery::new(project.clone(), records)).await
     }
 }

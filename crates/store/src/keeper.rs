@@ -110,12 +110,14 @@ impl Store {
         Ok(last.is_some())
     }
 
-    /// Seals everything, revises what is stale and compacts, and returns when that is done.
+    /// Seals everything, revises what is stale, applies retention and compacts, and returns when
+    /// that is done.
     pub async fn maintain(self: &Arc<Self>) -> Result<()> {
         let store = self.clone();
         uninterrupted(async move {
             store.seal_everything(&mut *store.open.lock().await, true).await?;
             while store.revise_stale(&mut *store.open.lock().await).await? {}
+            store.apply_retention().await?;
             while store.compact(&mut *store.open.lock().await, true).await? {}
             store.commit_audit().await?;
             store.catalog.checkpoint().await

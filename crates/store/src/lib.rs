@@ -3,11 +3,13 @@
 //! Invariants:
 //! - [`Store::append`] returns only once its records are on disk, and a journal file is deleted
 //!   only once every record in it is in a segment that the catalog lists.
+//! - [`Store::append`] masks, so nothing unmasked is ever written.
 //! - A record is stored once, however often it is delivered or replayed.
 //! - Everything that changes the catalog or the segments holds the lock on the open workflows, so
 //!   there is one writer, and a reader that takes the lock sees every acknowledged record.
 
 mod audit;
+mod backup;
 mod catalog;
 mod compaction;
 mod credentials;
@@ -18,6 +20,7 @@ mod journal;
 mod keeper;
 mod ledger;
 mod open;
+mod privacy;
 mod project;
 mod read;
 mod rewrite;
@@ -31,7 +34,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::{
-    Mutex, RwLock,
+    Mutex, MutexGuard, RwLock,
     watch::{Receiver, Sender},
 };
 use tokio_util::sync::CancellationToken;
@@ -40,6 +43,7 @@ use tracebaton_ledger::SigningKey;
 use tracebaton_model::Timestamp;
 
 pub use audit::{AuditEntry, AuditEvent, AuditFilter};
+pub use backup::{Restore, Restored};
 pub use catalog::{
     Change, FeedEntry, FindingStatus, Interest, News, Sequence, Sighted, SightedAgent, Triaged,
 };
@@ -47,6 +51,11 @@ pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
 pub use credentials::{ApiKey, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
 pub use ledger::{Consistency, Exhibit, Verification, verify};
+pub use privacy::{
+    Affected, CopyHolder, Erasure, ErasureCause, ErasureEffect, ErasureId, ErasurePreview,
+    ErasureSettings, ErasureState, Hold, HoldId, PrivacySettings, Recipient, Retention, Sampling,
+    Target,
+};
 pub use project::Project;
 pub use read::{Content, Stats};
 pub use scan::Scan;
@@ -59,6 +68,7 @@ use catalog::Catalog;
 use intake::Intake;
 use journal::Journal;
 use open::Open;
+use privacy::Privacy;
 use segment::Segments;
 
 /// The version of every stored format: the journal, segments and the catalog.
@@ -74,6 +84,7 @@ pub struct Settings {
     pub min_free_disk: Option<u64>,
     /// Where the signing and pseudonym keys are. By default `keys` in the data folder.
     pub keys: Option<PathBuf>,
+    pub privacy: PrivacySettings,
 }
 
 impl Default for Settings {
@@ -83,6 +94,7 @@ impl Default for Settings {
             memory_budget: 192 << 20,
             min_free_disk: None,
             keys: None,
+            privacy: PrivacySettings::default(),
         }
     }
 }
@@ -94,6 +106,9 @@ pub struct Store {
     open: Mutex<Open>,
     /// Held for reading while segments are read without that lock, and for writing to delete one.
     in_use: RwLock<()>,
+    /// Held for reading through a rewrite, and for writing to keep all segments where they are.
+    rewriting: RwLock<()>,
+    privacy: Privacy,
     catalog: Catalog,
     segments: Segments,
     signing_key: SigningKey,
@@ -103,7 +118,8 @@ pub struct Store {
     feed_grew: Sender<()>,
     observer: OnceLock<Arc<dyn Observer>>,
     stop: CancellationToken,
-    _folder: folder::Lock,
+    folder: PathBuf,
+    _lock: folder::Lock,
 }
 
 impl Store {
@@ -111,6 +127,7 @@ impl Store {
     /// background work. Needs a multi-threaded runtime.
     pub async fn open(folder: &Path, settings: Settings, rules: Rules) -> Result<Arc<Self>> {
         let lock = folder::lock(folder)?;
+        folder::remove(&folder.join(backup::CATALOG_COPY))?;
         let catalog = Catalog::open(folder).await?;
         let keys = settings.keys.clone().unwrap_or_else(|| folder.join("keys"));
         let signing_key = ledger::open_signing_key(&keys, &catalog).await?;
@@ -125,13 +142,16 @@ impl Store {
         let store = Arc::new(Self {
             open: Mutex::new(Open::new(catalog.next_number().await?)),
             in_use: RwLock::new(()),
+            rewriting: RwLock::new(()),
+            privacy: Privacy::new(keys, segments.screen.clone()),
             rules: Arc::new(rules).into(),
             past_rules: quick_cache::sync::Cache::new(16),
             findings_changed: Sender::new(()),
             feed_grew: Sender::new(()),
             observer: OnceLock::new(),
             stop: CancellationToken::new(),
-            _folder: lock,
+            folder: folder.into(),
+            _lock: lock,
             settings,
             intake,
             journal,
@@ -139,7 +159,9 @@ impl Store {
             segments,
             signing_key,
         });
+        store.load_privacy().await?;
         store.recover(unsealed).await?;
+        store.start_privacy().await?;
         tokio::spawn(store.clone().keep());
         tokio::spawn(store.clone().keep_audit());
         Ok(store)
@@ -153,6 +175,12 @@ impl Store {
         self.commit_audit().await?;
         self.catalog.close().await;
         Ok(())
+    }
+
+    /// The lock on the open workflows, for work that must not outlast [`Store::close`].
+    async fn lock_while_running(&self) -> Result<MutexGuard<'_, Open>> {
+        let open = self.open.lock().await;
+        if self.stop.is_cancelled() { Err(Error::Closed) } else { Ok(open) }
     }
 
     /// The rules for workflows checked from now on. Sealed revisions keep their own.

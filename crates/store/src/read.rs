@@ -59,16 +59,27 @@ impl Found {
 impl Store {
     /// The key of the workflow with this id, trace id, `workflow.id`, unique task id or name.
     pub async fn find(&self, project: &Project, name: &str) -> Result<Option<Key>> {
+        Ok(self.find_some(project, name, 1).await?.pop())
+    }
+
+    /// A name may be that of several workflows, of which this gives the newest.
+    pub(crate) async fn find_some(
+        &self,
+        project: &Project,
+        name: &str,
+        limit: usize,
+    ) -> Result<Vec<Key>> {
+        let masked = self.masker(project).await?.mask_attribute("workflow.id", name);
         let mut open = self.open.lock().await;
-        for key in name.parse().into_iter().chain([Key::named(name)]) {
+        for key in name.parse().into_iter().chain([Key::named(&masked)]) {
             if self.locate(&mut open, project, key).await?.is_some() {
-                return Ok(Some(key));
+                return Ok(vec![key]);
             }
         }
         drop(open);
         let named =
-            WorkflowFilter { name: Some(name.into()), limit: Some(1), ..Default::default() };
-        Ok(self.workflows(project, &named).await?.items.first().map(|summary| summary.id))
+            WorkflowFilter { name: Some(name.into()), limit: Some(limit), ..Default::default() };
+        Ok(self.workflows(project, &named).await?.items.iter().map(|summary| summary.id).collect())
     }
 
     pub(crate) async fn locate(
@@ -204,6 +215,7 @@ impl Store {
             self.segments.readings(project, &rows),
             self.catalog.findings_of(project, &ids),
         )?;
+        workflows.iter_mut().try_for_each(|it| self.privacy.screen.hide_in_reading(project, it))?;
         let state_due = Due::At(revision.state_at);
         Ok(workflows.pop().map(|workflow| (Workflow { state_due, ..workflow }, findings)))
     }
@@ -213,6 +225,7 @@ impl Store {
         project: &Project,
         filter: &WorkflowFilter,
     ) -> Result<Page<Summary>> {
+        let filter = &self.mask_filter(project, filter).await?;
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
         let task = filter.task.iter().map(|task| Key::named(task)).collect_vec();
@@ -226,7 +239,12 @@ impl Store {
     }
 
     /// The numbers of the workflows that have these keys.
-    async fn numbers(&self, open: &Open, project: &Project, keys: &[Key]) -> Result<Vec<Number>> {
+    pub(crate) async fn numbers(
+        &self,
+        open: &Open,
+        project: &Project,
+        keys: &[Key],
+    ) -> Result<Vec<Number>> {
         let sealed =
             self.catalog.resolve(project, keys).await?.into_iter().map(|(_, it)| it.number);
         let current =
@@ -285,6 +303,7 @@ impl Store {
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
         let mut stats = self.catalog.totals(project).await?;
+        self.catalog.add_sampled_out(project, &mut stats).await?;
         for group in open.of(project) {
             stats.pending += group.fresh.len() as u64;
             // No summary counts these yet.

@@ -1,6 +1,6 @@
 //! Replaces segments by a new one, which is the only way that sealed data ever changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use tokio::task::block_in_place;
@@ -10,7 +10,7 @@ use tracebaton_model::Record;
 use crate::catalog::Revision;
 use crate::ledger::Revised;
 use crate::open::{Open, drop_repeats, has_lost_content};
-use crate::segment::{Draft, Entry, Number, Part, Reading, Segment};
+use crate::segment::{Draft, Entry, Extent, Number, Part, Reading, Segment, SegmentId};
 use crate::{Content, Project, Result, Store};
 
 /// What the segments being rewritten hold of one workflow. Other segments may hold more.
@@ -21,42 +21,87 @@ pub struct Holding {
     pub latest: Option<(Revision, Reading)>,
 }
 
+/// All that some segments of one project hold.
+pub struct Holdings {
+    project: Project,
+    basis: Basis,
+    by_workflow: BTreeMap<Number, Holding>,
+}
+
+/// What the catalog said of the segments when they were read.
+#[derive(PartialEq)]
+struct Basis {
+    segments: Vec<SegmentId>,
+    /// Whose each extent is, which a merge changes.
+    owners: Vec<Number>,
+    /// The workflows whose latest reading lies there, which a late record changes.
+    revisions: BTreeSet<(Number, u32)>,
+}
+
+/// A new segment whose objects are stored, and that the catalog does not list yet.
+pub struct Rewrite {
+    basis: Basis,
+    draft: Draft,
+    revisions: Vec<Revision>,
+    revised: Revised,
+}
+
+/// A rewrite is four steps under a permit from `rewriting`: read the [`Store::holdings`], prepare,
+/// commit, and retire the old segments. Only the commit needs the lock on the open workflows, but
+/// without it throughout, [`Store::is_current`] must be asked first.
 impl Store {
-    /// Rewrites segments of one project as one, after `edit` has had each workflow's share.
-    /// The ledger gives `reason` for whatever is removed, so it must name no person.
-    pub(crate) async fn rewrite(
+    /// Writes the holdings as one segment, after `edit` has had each workflow's share.
+    pub(crate) async fn prepare_rewrite(
         &self,
-        open: &mut Open,
-        segments: &[Segment],
-        reason: &str,
-        mut edit: impl FnMut(Number, &mut Holding),
-    ) -> Result<()> {
-        let (project, ids) = (&segments[0].project, segments.iter().map(|it| it.id).collect_vec());
-        let mut holdings = self.holdings(project, &ids).await?;
-        let (id, mut revisions) = (open.take_number(), Vec::new());
-        let mut revised = Revised::default();
+        Holdings { project, basis, mut by_workflow }: Holdings,
+        id: SegmentId,
+        mut edit: impl FnMut(Number, &mut Holding) -> Result<()>,
+    ) -> Result<Rewrite> {
+        let (mut revisions, mut revised) = (Vec::new(), Revised::default());
         let mut draft = block_in_place(|| {
-            let entries = holdings.iter_mut().map(|(number, holding)| {
+            let entries = by_workflow.iter_mut().map(|(number, holding)| {
                 let before = holding.records.clone();
                 // Records that differed only in their content look alike once that has gone.
                 if !before.iter().any(has_lost_content) {
                     drop_repeats(&[], &mut holding.records);
                 }
-                edit(*number, holding);
+                edit(*number, holding)?;
                 revised.note(before, &holding.records);
                 let (revision, reading) = holding.latest.take().unzip();
                 revisions.extend(revision);
-                Entry { number: *number, records: &holding.records, reading }
+                Ok(Entry { number: *number, records: &holding.records, reading })
             });
-            Draft::new(project, id, entries.collect(), |_| None)
+            let draft = Draft::new(&project, id, entries.collect::<Result<_>>()?, |_| None);
+            drop(by_workflow);
+            draft
         })?;
         for (revision, rows) in revisions.iter_mut().zip(draft.readings.drain(..).flatten()) {
             revision.reading = Some(rows);
         }
-
         self.segments.put(&mut draft).await?;
+        Ok(Rewrite { basis, draft, revisions, revised })
+    }
+
+    pub(crate) async fn is_current(&self, rewrite: &Rewrite) -> Result<bool> {
+        let segments = &rewrite.basis.segments;
+        let extents = self.catalog.extents_in(segments).await?;
+        let revisions = self.catalog.revisions_in(segments).await?;
+        Ok(Basis::of(segments, &extents, revisions.iter()) == rewrite.basis)
+    }
+
+    pub(crate) async fn discard(&self, rewrite: Rewrite) -> Result<()> {
+        self.segments.delete(&rewrite.draft.segment, &Part::ALL).await
+    }
+
+    /// The ledger gives `reason` for whatever is removed, so it must name no person.
+    pub(crate) async fn commit_rewrite(
+        &self,
+        open: &mut Open,
+        Rewrite { basis, draft, revisions, revised }: Rewrite,
+        reason: &str,
+    ) -> Result<()> {
         let mut transaction = self.catalog.begin().await?;
-        transaction.remove_segments(&ids).await?;
+        transaction.remove_segments(&basis.segments).await?;
         if !draft.extents.is_empty() || !revisions.is_empty() {
             self.enter_segment(&mut transaction, &draft, None).await?;
         }
@@ -65,8 +110,12 @@ impl Store {
         transaction.set_next_number(open.next_number()).await?;
         transaction.commit().await?;
         revisions.iter().for_each(|revision| open.rebase(revision));
+        Ok(())
+    }
 
-        // Readers that began before the commit may still be using the old objects.
+    /// Deletes the objects of segments that have been replaced.
+    pub(crate) async fn retire(&self, segments: &[Segment]) -> Result<()> {
+        // Readers that began before the commit may still be using them.
         let _no_readers = self.in_use.write().await;
         for segment in segments {
             self.segments.delete(segment, &Part::ALL).await?;
@@ -74,14 +123,19 @@ impl Store {
         Ok(())
     }
 
-    async fn holdings(
-        &self,
-        project: &Project,
-        segments: &[i64],
-    ) -> Result<BTreeMap<Number, Holding>> {
+    /// Deletes whatever a seal or a rewrite that failed has left.
+    pub(crate) async fn remove_unlisted_segments(&self) -> Result<()> {
+        let _no_rewrites = self.rewriting.write().await;
+        let _no_seals = self.lock_while_running().await?;
+        self.segments.remove_unlisted(&self.catalog.segment_ids().await?).await
+    }
+
+    pub(crate) async fn holdings(&self, segments: &[Segment]) -> Result<Holdings> {
+        let (project, segments) =
+            (&segments[0].project, &segments.iter().map(|it| it.id).collect_vec());
         let mut holdings = BTreeMap::<_, Holding>::new();
         let extents = self.catalog.extents_in(segments).await?;
-        let records = self.segments.read(project, &extents, Content::Shown).await?;
+        let records = self.segments.read_as_stored(project, &extents, Content::Shown).await?;
         for (extent, records) in extents.iter().zip(records) {
             holdings.entry(extent.workflow).or_default().records.extend(records);
         }
@@ -101,6 +155,22 @@ impl Store {
                 holding.latest = Some((revision, reading));
             }
         }
-        Ok(holdings)
+        let latest = holdings.values().filter_map(|holding| Some(&holding.latest.as_ref()?.0));
+        let basis = Basis::of(segments, &extents, latest);
+        Ok(Holdings { project: project.clone(), basis, by_workflow: holdings })
+    }
+}
+
+impl Basis {
+    fn of<'a>(
+        segments: &[SegmentId],
+        extents: &[Extent],
+        revisions: impl Iterator<Item = &'a Revision>,
+    ) -> Self {
+        Self {
+            segments: segments.into(),
+            owners: extents.iter().map(|extent| extent.workflow).collect(),
+            revisions: revisions.map(|it| (it.number, it.version.revision)).collect(),
+        }
     }
 }

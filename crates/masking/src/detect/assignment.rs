@@ -40,7 +40,8 @@ impl Sensitivity {
 
     #[inline]
     pub fn built_in(text: &[u8]) -> Option<Self> {
-        let ending = text.last_chunk::<3>()?.map(|byte| byte | 0x20);
+        let [.., a, b, c] = *text else { return None };
+        let ending = [a | 0x20, b | 0x20, c | 0x20];
         let when = |word, sensitivity| strip_word(text, word).map(|_| sensitivity);
         let qualified = |word, by: &[&str]| {
             let rest = without_separator(strip_word(text, word)?);

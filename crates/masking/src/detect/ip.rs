@@ -10,12 +10,20 @@ use crate::label::{Label, Words};
 use crate::scan::Find;
 
 /// The IPv4 address whose first number is `first`.
+#[inline]
 pub(crate) fn v4_at(field: Field, first: Range<usize>) -> Option<Find> {
+    let is_dotted = match field.bytes()[first.end..] {
+        [b'.', _, b'.', ..] | [b'.', _, _, b'.', ..] | [b'.', _, _, _, b'.', ..] => {
+            first.len() <= 3
+        }
+        _ => false,
+    };
+    is_dotted.then(|| v4_from(field, first.start)).flatten()
+}
+
+fn v4_from(field: Field, start: usize) -> Option<Find> {
     const LONGEST: usize = "255.255.255.255".len();
-    let (bytes, start) = (field.bytes(), first.start);
-    if first.len() > 3 || bytes.get(first.end) != Some(&b'.') {
-        return None;
-    }
+    let bytes = field.bytes();
     let dotted = bytes[start..].iter().take(LONGEST + 2);
     let len = dotted.take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count();
     let text = field.text[start..start + len].trim_end_matches('.');

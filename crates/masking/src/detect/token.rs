@@ -45,6 +45,9 @@ const PREFIXES: &[(&str, usize)] = &[
     ("ya29.", 20),
 ];
 
+/// No token ends sooner after the first `-` or `_` of its prefix.
+pub(crate) const SHORTEST_BODY: usize = 10;
+
 /// Whether some prefix starts with each pair of bytes, folded into 256 slots.
 const STARTS: [bool; 256] = {
     let (mut table, mut index) = ([false; 256], 0);

@@ -95,6 +95,21 @@ proptest! {
     }
 
     #[test]
+    fn what_was_masked_before_makes_no_difference(
+        length in 400..900usize,
+        shared in noise(),
+        gap in 0..300usize,
+        endings in [noise(), noise()],
+    ) {
+        let prose = |len: usize| "some words ".repeat(100)[..len].to_owned();
+        let texts = endings.map(|it| [prose(length), shared.clone(), prose(gap), it, prose(300)].concat());
+        let seasoned = masker("");
+        for text in &texts {
+            prop_assert_eq!(seasoned.mask_text(text), masker("").mask_text(text));
+        }
+    }
+
+    #[test]
     fn json_stays_valid_at_every_depth(value in document(noise().boxed()), pretty: bool) {
         let value = json!([value]);
         let text = if pretty { format!("{value:#}") } else { value.to_string() };

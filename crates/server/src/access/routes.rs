@@ -73,6 +73,16 @@ pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
     ("GET", "/api/v1/ledger/consistency", Any, Audit::None),
     ("GET", "/api/v1/audit", ReadAudit, Audit::Refusals("audit.read")),
 
+    ("GET", "/api/v1/erasures", ReadPrivacy, Audit::None),
+    ("GET", "/api/v1/erasures/{id}", ReadPrivacy, Audit::None),
+    ("POST", "/api/v1/erasures/preview", Privacy, Audit::Always("erasure.preview")),
+    ("POST", "/api/v1/erasures", Privacy, Audit::Always("erasure.request")),
+    ("GET", "/api/v1/holds", ReadPrivacy, Audit::None),
+    ("POST", "/api/v1/holds", Privacy, Audit::Always("hold.place")),
+    ("DELETE", "/api/v1/holds/{id}", Privacy, Audit::Always("hold.release")),
+    ("POST", "/api/v1/backup", Operate, Audit::Always("store.backup")),
+    ("GET", "/api/v1/backup/erasure-log", Operate, Audit::None),
+
     ("GET", "/api/v1/keys", Administer, Audit::None),
     ("POST", "/api/v1/keys", Administer, Audit::Refusals("key.create")),
     ("DELETE", "/api/v1/keys/{id}", Administer, Audit::Refusals("key.revoke")),

@@ -116,11 +116,14 @@ impl Courier {
     ) -> Result<Pass> {
         // A webhook names each finding, while the others only count them.
         let limit = if matches!(self.form, Form::Webhook(_)) { 500 } else { 10_000 };
+        let erasures = self.app.store.erasures_begun();
         let (entries, reached) = self.app.store.feed(&self.settings.interest, *told, limit).await?;
         let messages =
             if entries.is_empty() && !resend { Vec::new() } else { self.compose(&entries).await? };
         for message in &messages {
-            self.deliver(&message.to_string()).await;
+            if !self.deliver(&message.to_string(), erasures).await {
+                return Ok(Pass::More);
+            }
         }
         if !entries.is_empty() || reached - *noted > MOST_UNNOTED {
             self.app.store.note_told(&self.name, reached).await?;
@@ -146,8 +149,9 @@ impl Courier {
         })
     }
 
-    /// The longer a target has been failing, the longer it is left between attempts.
-    async fn deliver(&mut self, body: &str) {
+    /// The longer a target has been failing, the longer it is left between attempts. False if an
+    /// erasure has begun meanwhile, so that the message has to be made afresh.
+    async fn deliver(&mut self, body: &str, erasures: usize) -> bool {
         let started = Instant::now();
         let mut last_cause = String::new();
         while let Err(Refusal { cause, pause }) = self.attempt(body).await {
@@ -158,10 +162,16 @@ impl Courier {
             }
             sleep((started.elapsed() / 4).clamp(SHORTEST_BACKOFF, LONGEST_BACKOFF).max(pause))
                 .await;
+            // Alertmanager's messages hold only groups, and composing one has moved its board on.
+            let names_findings = !matches!(self.form, Form::Alertmanager(_));
+            if names_findings && self.app.store.erasures_begun() != erasures {
+                return false;
+            }
         }
         self.metrics.delivered();
         // What the message says is as old as its first attempt.
         self.sent_at = started;
+        true
     }
 
     async fn attempt(&self, body: &str) -> Result<(), Refusal> {

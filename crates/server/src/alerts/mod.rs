@@ -17,7 +17,7 @@ use std::time::Duration;
 use tokio_util::task::TaskTracker;
 use tracebaton_store::now;
 
-pub use settings::AlertSettings;
+pub use settings::{AlertSettings, recipients};
 
 use crate::{App, StartError};
 use courier::Courier;

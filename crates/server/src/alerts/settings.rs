@@ -6,7 +6,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use tracebaton_analysis::Severity;
 use tracebaton_analysis::settings::Interval;
-use tracebaton_store::{Interest, Project};
+use tracebaton_store::{Interest, Project, Recipient};
 
 use super::webhook::Secret;
 use crate::ConfigError;
@@ -109,4 +109,14 @@ pub(super) fn names(targets: &[AlertSettings]) -> Result<Vec<String>, ConfigErro
         }
     };
     targets.iter().map(name_of).collect()
+}
+
+/// The targets, as an erasure's receipt accounts for them.
+pub fn recipients(targets: &[AlertSettings]) -> Result<Vec<Recipient>, ConfigError> {
+    let recipient = |(name, it): (String, &AlertSettings)| Recipient {
+        name,
+        project: it.interest.project.clone(),
+        is_told: it.interest.notices,
+    };
+    Ok(names(targets)?.into_iter().zip(targets).map(recipient).collect())
 }

@@ -2,8 +2,11 @@
 
 mod agents;
 mod audit;
+mod backup;
 mod content;
+mod erasures;
 mod findings;
+mod holds;
 mod keys;
 mod ledger;
 pub(crate) mod parameters;
@@ -27,7 +30,9 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use agents::AgentList;
 pub use audit::AuditList;
+pub use erasures::{ErasureList, ErasureRequest};
 pub use findings::{FindingGroupList, FindingList};
+pub use holds::{HoldList, HoldRequest};
 pub use keys::{KeyList, KeyRequest};
 pub use parameters::parse_time;
 pub use rules::LearnedRules;
@@ -71,6 +76,9 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(ledger::routes())
         .merge(crate::evidence::routes())
         .merge(access::session::routes())
+        .merge(erasures::routes())
+        .merge(holds::routes())
+        .merge(backup::routes())
         .merge(system::routes())
         .merge(jaeger::routes())
 }

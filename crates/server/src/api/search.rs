@@ -76,10 +76,15 @@ async fn search(
 impl App {
     pub(crate) async fn search(
         &self,
-        _caller: &Caller,
+        caller: &Caller,
         text: &str,
         attributes: &[String],
     ) -> Result<Search> {
-        Ok(Search::new(text, attributes)?)
+        let masker = self.store.masker(&caller.project).await?;
+        let mask = |pair: &String| match pair.split_once('=') {
+            Some((key, value)) => format!("{key}={}", masker.mask_attribute(key.trim(), value)),
+            None => pair.clone(),
+        };
+        Ok(Search::new(&masker.mask_text(text), &Vec::from_iter(attributes.iter().map(mask)))?)
     }
 }

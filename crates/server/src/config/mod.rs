@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::Deserialize;
 use tracebaton_analysis::settings::{self, Interval};
-use tracebaton_store::Settings;
+use tracebaton_store::{ErasureSettings, PrivacySettings, Retention, Sampling, Settings};
 
 use crate::access::oidc::Oidc;
 use crate::tls::Tls;
@@ -34,6 +34,10 @@ pub struct Config {
     pub oidc: Option<Oidc>,
     pub public_url: Option<String>,
     pub alert: Vec<AlertSettings>,
+    pub masking: tracebaton_masking::Settings,
+    pub retention: Retention,
+    pub sampling: Sampling,
+    pub erasure: ErasureSettings,
     pub sql: crate::api::SqlSettings,
 }
 
@@ -56,6 +60,10 @@ impl Default for Config {
             oidc: None,
             public_url: None,
             alert: Vec::new(),
+            masking: store.privacy.masking,
+            retention: store.privacy.retention,
+            sampling: store.privacy.sampling,
+            erasure: store.privacy.erasure,
             sql: Default::default(),
         }
     }
@@ -102,13 +110,20 @@ impl Config {
         self.keys.clone().unwrap_or_else(|| self.data.join("keys"))
     }
 
-    pub(crate) fn store_settings(&self) -> Settings {
-        Settings {
+    pub fn store_settings(&self) -> Result<Settings, ConfigError> {
+        Ok(Settings {
             seal_after: self.seal_after.0,
             memory_budget: self.memory_budget.as_u64() as usize,
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             keys: self.keys.clone(),
-        }
+            privacy: PrivacySettings {
+                masking: self.masking.clone(),
+                retention: self.retention.clone(),
+                sampling: self.sampling.clone(),
+                erasure: self.erasure.clone(),
+                recipients: crate::alerts::recipients(&self.alert)?,
+            },
+        })
     }
 }
 

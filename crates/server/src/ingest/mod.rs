@@ -59,7 +59,7 @@ impl App {
         Ok(outcome)
     }
 
-    /// Makes records durable. Masking belongs here, ahead of the journal.
+    /// Makes records durable. The store masks them first.
     pub(crate) async fn keep(&self, caller: &Caller, records: Vec<Record>) -> Result<()> {
         // Whatever the cause, an exporter retries a 503 and drops its batch on a 500.
         let (count, started) = (records.len(), Instant::now());

@@ -95,7 +95,10 @@ async fn jaeger_search(
     Query(parameters): Query<search::Parameters>,
 ) -> Answer {
     let mut traces = Vec::new();
-    for id in Search::new(parameters)?.run(&app, &caller).await? {
+    for id in Search::new(parameters, &*app.store.masker(&caller.project).await?)?
+        .run(&app, &caller)
+        .await?
+    {
         caller.trail.about(id);
         traces.push(app.store.trace(&caller.project, id, caller.content).await?);
     }

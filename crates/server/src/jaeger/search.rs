@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use serde::Deserialize;
+use tracebaton_masking::Masker;
 use tracebaton_model::{Record, Span, Timestamp, TraceId, is_content};
 use tracebaton_store::{Content, Phrase, Scan};
 
@@ -55,7 +56,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(parameters: Parameters) -> Result<Self> {
+    pub fn new(parameters: Parameters, masker: &Masker) -> Result<Self> {
         let Parameters { service, operation, tags, min_duration, max_duration, start, end, limit } =
             parameters;
         let tags: BTreeMap<String, serde_json::Value> =
@@ -64,6 +65,10 @@ impl Search {
             })?;
         let text =
             |value: serde_json::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let masked = |(key, value): (String, _)| {
+            let value = masker.mask_attribute(&key, &text(value)).into_owned();
+            (key, value)
+        };
         let time = |micros| Timestamp::default() + Duration::from_micros(micros);
         let longest = max_duration
             .filter(|it| !it.is_zero())
@@ -71,7 +76,7 @@ impl Search {
         Ok(Self {
             service,
             operation,
-            tags: tags.into_iter().map(|(key, value)| (key, text(value))).collect(),
+            tags: tags.into_iter().map(masked).collect(),
             durations: min_duration.unwrap_or_default().unsigned_abs()..=longest,
             times: time(start.unwrap_or(0))
                 ..=time(end.unwrap_or(u64::MAX)) + Duration::from_nanos(999),

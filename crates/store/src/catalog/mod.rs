@@ -2,11 +2,16 @@
 
 mod audit;
 mod credentials;
+mod erasures;
 mod feed;
 mod findings;
+mod holds;
 mod inventory;
 mod ledger;
 mod page;
+mod pseudonym_keys;
+mod removal;
+mod retention;
 mod revisions;
 mod rules;
 mod segments;
@@ -31,6 +36,8 @@ pub use findings::{FindingFilter, Publication, StoredFinding};
 pub use inventory::{Sighted, SightedAgent, Sightings};
 pub use ledger::{BATCH_SIZE, Batch, Head};
 pub use page::Page;
+pub use removal::{Condemnation, Sentence};
+pub use retention::{Aged, Cutoffs};
 pub use revisions::Revision;
 pub use summaries::{Listing, Summary, WorkflowFilter};
 pub use triage::{FindingStatus, Triaged};
@@ -43,12 +50,13 @@ const SCHEMA: &[&str] = &[
     include_str!("schema/access.sql"),
     include_str!("schema/ledger.sql"),
     include_str!("schema/watch.sql"),
+    include_str!("schema/privacy.sql"),
 ];
 
 /// Rows in one statement, so that no statement nears SQLite's limit on parameters.
 const BATCH_ROWS: usize = 500;
 
-const FILE: &str = "catalog.sqlite";
+pub const FILE: &str = "catalog.sqlite";
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -133,6 +141,12 @@ impl Catalog {
     /// Folds SQLite's write-ahead log into the database and empties it.
     pub async fn checkpoint(&self) -> Result<()> {
         sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Writes the catalog, as it is at one moment, to a new file.
+    pub async fn copy_to(&self, path: &Path) -> Result<()> {
+        sqlx::query("VACUUM INTO $1").bind(path.to_string_lossy()).execute(&self.readers).await?;
         Ok(())
     }
 

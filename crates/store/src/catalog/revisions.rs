@@ -128,6 +128,8 @@ impl Transaction {
     pub async fn merge(&mut self, from: Number, into: Number) -> Result<()> {
         let query = sqlx::query("UPDATE extents SET workflow = $1 WHERE workflow = $2");
         query.bind(into).bind(from).execute(self.connection()).await?;
+        let query = sqlx::query("UPDATE bare_readings SET workflow = $1 WHERE workflow = $2");
+        query.bind(into).bind(from).execute(self.connection()).await?;
         self.execute_in("DELETE FROM revisions WHERE number IN", &[from]).await
     }
 }
@@ -139,7 +141,7 @@ fn reading_rows(row: &SqliteRow) -> Result<Option<ReadingRows>> {
     Ok(segment.map(|segment| ReadingRows { segment, workflow, handoffs }))
 }
 
-fn revision(row: &SqliteRow) -> Result<Revision> {
+pub(super) fn revision(row: &SqliteRow) -> Result<Revision> {
     Ok(Revision {
         number: row.try_get("number")?,
         id: row.try_get::<Option<&[u8]>, _>("id")?.and_then(WorkflowId::from_bytes),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row};
 
-use super::{Catalog, Columns, Transaction, nanos, to_json};
+use super::{Catalog, Columns, Condemnation, Transaction, nanos, to_json};
 use crate::segment::{Draft, Extent, Number, Operation, Segment, SegmentId};
 use crate::{Project, Result};
 
@@ -32,10 +32,24 @@ impl Catalog {
         query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
-    /// The segments of every project that weigh less than `weight`, oldest first.
+    pub async fn every_segment(&self) -> Result<Vec<Segment>> {
+        sqlx::query(COLUMNS).fetch_all(&self.readers).await?.iter().map(segment).collect()
+    }
+
+    /// The segments that wait to be rewritten.
+    pub async fn condemned_segments(&self, by: Condemnation) -> Result<Vec<Segment>> {
+        let mut query = QueryBuilder::new(COLUMNS);
+        query.push(" WHERE id IN (SELECT segment FROM condemned WHERE reason LIKE ");
+        query.push_bind(by.reasons()).push(")");
+        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+    }
+
+    /// The segments of every project that weigh less than `weight` and are not condemned, oldest
+    /// first.
     pub async fn segments_lighter_than(&self, weight: usize) -> Result<Vec<Segment>> {
         let mut query = QueryBuilder::new(COLUMNS);
-        query.push(" WHERE weight < ").push_bind(weight as i64).push(" ORDER BY first_received");
+        query.push(" WHERE weight < ").push_bind(weight as i64);
+        query.push(" AND id NOT IN (SELECT segment FROM condemned) ORDER BY first_received");
         query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
@@ -85,6 +99,10 @@ impl Transaction {
             .bind(to_json(&draft.operations))
             .execute(self.connection())
             .await?;
+        self.insert(("INSERT INTO bare_readings", ""), &draft.bare_readings, |mut row, number| {
+            row.push_bind(segment.id).push_bind(*number);
+        })
+        .await?;
         self.insert(("INSERT INTO extents", ""), &draft.extents, |mut row, extent| {
             row.push_bind(extent.segment).push_bind(extent.ordinal).push_bind(extent.workflow);
             for range in [&extent.spans, &extent.logs, &extent.content] {
@@ -98,6 +116,8 @@ impl Transaction {
         self.execute_in("DELETE FROM extents WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM superseded WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM segment_files WHERE segment IN", segments).await?;
+        self.execute_in("DELETE FROM bare_readings WHERE segment IN", segments).await?;
+        self.execute_in("DELETE FROM condemned WHERE segment IN", segments).await?;
         self.execute_in("DELETE FROM segments WHERE id IN", segments).await
     }
 }

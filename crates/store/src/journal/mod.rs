@@ -70,6 +70,11 @@ impl Journal {
         self.ask(|done| Command::Trim { position, done }).await
     }
 
+    /// Ends the file being written, so that it can be deleted while deliveries go on.
+    pub async fn close_file(&self) -> Result<()> {
+        self.ask(|done| Command::CloseFile { done }).await
+    }
+
     async fn ask(
         &self,
         command: impl FnOnce(oneshot::Sender<Result<()>>) -> Command,

@@ -20,6 +20,7 @@ type Done = oneshot::Sender<Result<()>>;
 pub enum Command {
     Append { frame: Frame, delivery: Delivery, done: Done },
     Trim { position: Position, done: Done },
+    CloseFile { done: Done },
 }
 
 pub struct Writer {
@@ -54,6 +55,10 @@ impl Writer {
                 match command {
                     Command::Append { frame, delivery, done } => {
                         group.push((frame, delivery, done))
+                    }
+                    Command::CloseFile { done } => {
+                        self.current = None;
+                        let _ = done.send(Ok(()));
                     }
                     Command::Trim { position, done } => {
                         let _ = done.send(self.trim(position).map_err(Error::io(&self.folder)));

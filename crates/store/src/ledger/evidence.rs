@@ -31,6 +31,7 @@ impl Store {
         key: Key,
         content: Content,
     ) -> Result<Option<Exhibit>> {
+        self.await_erasures().await?;
         let (store, owner) = (self.clone(), project.clone());
         let revision = uninterrupted(async move {
             let mut open = store.open.lock().await;

@@ -183,14 +183,15 @@ impl Open {
 }
 
 /// Logs that join nothing are filed by service and second, so that a repeat meets its original.
-fn loose_key(record: &Record) -> Key {
+pub fn loose_key(record: &Record) -> Key {
     Key::named(&format!("\0{}\0{}", record.emitter().service(), record.time().0 / 1_000_000_000))
 }
 
 impl Store {
     /// Takes in every acknowledged record, and ties each group to what is sealed of its workflow.
     pub(crate) async fn catch_up(&self, open: &mut Open) -> Result<()> {
-        for delivery in self.intake.take() {
+        for mut delivery in self.intake.take() {
+            self.privacy.screen.hide_in_delivery(&delivery.project, &mut delivery.records);
             open.absorb(delivery);
         }
         while let Some((project, keys)) = open.unresolved.first_key_value() {

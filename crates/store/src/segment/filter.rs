@@ -74,10 +74,8 @@ impl Filter {
         }
         let (shape, first) = (self.shape, self.buckets.len() - self.shape.buckets);
         let (block, mut added) = (&mut self.buckets[first..], 0);
-        words::each(text, |word, _| {
-            let Some((bucket, bits)) = words::hash(word).map(|hash| shape.place(hash)) else {
-                return;
-            };
+        words::each_hash(text, |hash| {
+            let (bucket, bits) = shape.place(hash);
             let before = block[bucket];
             block[bucket] = std::array::from_fn(|lane| before[lane] | bits[lane]);
             added += usize::from(block[bucket] != before);

@@ -31,6 +31,7 @@ pub use derived::{Reading, ReadingRows, Version};
 pub use filter::Blocks;
 pub use writer::{Draft, Entry};
 
+use crate::privacy::Screen;
 use crate::{Error, Project, Result, folder};
 
 /// The number that stands for a workflow inside the store. Unlike its id, it is small.
@@ -117,6 +118,7 @@ impl Part {
 pub struct Segments {
     objects: Arc<dyn ObjectStore>,
     footers: quick_cache::sync::Cache<(SegmentId, Part), ArrowReaderMetadata>,
+    pub screen: Arc<Screen>,
 }
 
 impl Segments {
@@ -129,7 +131,7 @@ impl Segments {
     /// Changes nothing, so a server may be using the folder.
     pub fn inspect(folder: &Path) -> Result<Self> {
         let objects = Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true));
-        Ok(Self { objects, footers: quick_cache::sync::Cache::new(1024) })
+        Ok(Self { objects, footers: quick_cache::sync::Cache::new(1024), screen: Arc::default() })
     }
 
     /// Writes a segment's objects. It exists only once the catalog lists it.
@@ -148,8 +150,13 @@ impl Segments {
 
     /// `None` if there is no such object.
     pub async fn hash(&self, path: &ObjectPath) -> Result<Option<Hash>> {
+        Ok(self.object(path).await?.map(|bytes| Hash::blake3(&bytes)))
+    }
+
+    /// `None` if there is no such object.
+    pub async fn object(&self, path: &ObjectPath) -> Result<Option<bytes::Bytes>> {
         match self.objects.get(path).await {
-            Ok(object) => Ok(Some(Hash::blake3(&object.bytes().await?))),
+            Ok(object) => Ok(Some(object.bytes().await?)),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }

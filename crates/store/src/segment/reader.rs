@@ -8,8 +8,22 @@ use super::{Extent, Part, Segments, pack, rows};
 use crate::{Content, Error, Project, Result};
 
 impl Segments {
-    /// The records of each extent. The extents are sorted by segment and ordinal.
+    /// The records of each extent, without what has been erased. The extents are sorted by segment
+    /// and ordinal.
     pub async fn read(
+        &self,
+        project: &Project,
+        extents: &[Extent],
+        content: Content,
+    ) -> Result<Vec<Vec<Record>>> {
+        let mut all = self.read_as_stored(project, extents, content).await?;
+        for records in &mut all {
+            self.screen.hide(project, records);
+        }
+        Ok(all)
+    }
+
+    pub async fn read_as_stored(
         &self,
         project: &Project,
         extents: &[Extent],

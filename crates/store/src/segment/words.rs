@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Calls `visit` with each word of `text`, and the bytes of `text` that it was read from.
 pub fn each(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
@@ -50,8 +50,34 @@ pub fn each(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
 }
 
 /// What a filter holds for a word. `None` for short numbers, which are in every workflow.
-pub fn hash(word: &[u8]) -> Option<u64> {
-    (word.len() > 4 || !word.iter().all(u8::is_ascii_digit)).then(|| xxh3_64(word))
+fn hash(word: &[u8]) -> Option<u64> {
+    (!is_short_number(word)).then(|| xxh3_64(word))
+}
+
+/// Calls `visit` with all that a filter holds for `text`: its words, and each short number that is
+/// attached to one, as in `user:12`, together with that word.
+#[inline]
+pub fn each_hash(text: &str, mut visit: impl FnMut(u64)) {
+    let mut previous = None;
+    each(text, |word, place| {
+        let own = hash(word);
+        let attached = || previous.filter(|_| is_attached_number(text, place));
+        if let Some(hash) = own.or_else(|| Some(xxh3_64_with_seed(word, attached()?))) {
+            visit(hash);
+        }
+        previous = own;
+    });
+}
+
+/// Whether the word at `place` is a short number with only one mark between it and another word.
+pub fn is_attached_number(text: &str, place: Range<usize>) -> bool {
+    let (before, word) = (&text.as_bytes()[..place.start], &text.as_bytes()[place]);
+    matches!(before, [.., last, b':' | b'-' | b'_' | b'#' | b'/' | b'.'] if last.is_ascii_alphanumeric())
+        && is_short_number(word)
+}
+
+fn is_short_number(word: &[u8]) -> bool {
+    word.len() <= 4 && word.iter().all(u8::is_ascii_digit)
 }
 
 const PLAIN: u8 = 0;
@@ -96,25 +122,41 @@ fn stands_alone(letter: char) -> bool {
 
 /// A word or a sequence of words to look for.
 #[derive(Debug, Clone, Default)]
-pub struct Phrase(Vec<Vec<u8>>);
+pub struct Phrase {
+    words: Vec<Vec<u8>>,
+    /// What a filter must hold.
+    hashes: Vec<u64>,
+}
 
 impl Phrase {
     pub fn new(text: &str) -> Self {
         let mut words = Vec::new();
         each(text, |word, _| words.push(word.to_vec()));
-        Self(words)
+        Self { hashes: words.iter().filter_map(|word| hash(word)).collect(), words }
+    }
+
+    /// For text whose short numbers are attached as they are here, which rules out far more.
+    pub(crate) fn verbatim(text: &str) -> Self {
+        let mut hashes = Vec::new();
+        each_hash(text, |hash| hashes.push(hash));
+        Self { hashes, ..Self::new(text) }
+    }
+
+    /// Whether it is more than short numbers.
+    pub(crate) fn is_distinctive(&self) -> bool {
+        !self.hashes.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.words.is_empty()
     }
 
     pub fn words(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().map(Vec::as_slice)
+        self.words.iter().map(Vec::as_slice)
     }
 
     pub(crate) fn hashes(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().filter_map(|word| hash(word))
+        self.hashes.iter().copied()
     }
 
     /// Where its words first occur in `text`, in order and with no other word between them.
@@ -123,16 +165,16 @@ impl Phrase {
         let (mut attempts, mut found) = (Vec::new(), None);
         each(text, |word, place| {
             if found.is_some()
-                || (attempts.is_empty() && self.0.first().is_none_or(|it| it != word))
+                || (attempts.is_empty() && self.words.first().is_none_or(|it| it != word))
             {
                 return;
             }
             attempts.push((place.start, 0));
             attempts.retain_mut(|(_, matched)| {
                 *matched += 1;
-                self.0[*matched - 1] == word
+                self.words[*matched - 1] == word
             });
-            let whole = attempts.iter().find(|(_, matched)| *matched == self.0.len());
+            let whole = attempts.iter().find(|(_, matched)| *matched == self.words.len());
             found = whole.map(|(start, _)| *start..place.end);
         });
         found
@@ -144,7 +186,7 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<String> {
-        Phrase::new(text).0.into_iter().map(|word| String::from_utf8(word).unwrap()).collect()
+        Phrase::new(text).words.into_iter().map(|word| String::from_utf8(word).unwrap()).collect()
     }
 
     #[test]

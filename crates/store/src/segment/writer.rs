@@ -29,6 +29,8 @@ pub struct Draft {
     pub extents: Vec<Extent>,
     /// For each entry, where its reading lies.
     pub readings: Vec<Option<ReadingRows>>,
+    /// The workflows that have a reading here and no records.
+    pub bare_readings: Vec<Number>,
     pub operations: BTreeSet<Operation>,
     /// Of each object, by its path.
     pub hashes: BTreeMap<String, Hash>,
@@ -82,6 +84,8 @@ impl Draft {
             parts.push((part, file.map_err(Error::encoding)?));
         }
         let readings = reading_rows(id, &entries);
+        let bare = entries.iter().filter(|it| it.records.is_empty() && it.reading.is_some());
+        let bare_readings = bare.map(|entry| entry.number).collect();
         for (part, batches) in
             derived::write(entries.into_iter().filter_map(|it| it.reading).collect())
         {
@@ -106,6 +110,7 @@ impl Draft {
             },
             extents,
             readings,
+            bare_readings,
             operations: operations(&spans),
             hashes: parts.iter().map(hash).collect(),
             parts,

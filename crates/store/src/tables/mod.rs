@@ -79,6 +79,7 @@ impl Store {
         project: &Project,
         content: Content,
     ) -> Result<Arc<Snapshot>> {
+        self.await_erasures().await?;
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
         let (mut superseded, mut unsealed) = (self.catalog.superseded().await?, Vec::new());

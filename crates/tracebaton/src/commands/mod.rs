@@ -3,16 +3,20 @@
 mod agents;
 mod arguments;
 mod audit;
+mod backup;
 mod check;
 mod demo;
+mod erase;
 mod evidence;
 mod export;
 mod findings;
+mod hold;
 mod import;
 mod keys;
 mod ledger;
 mod list;
 mod maintain;
+mod restore;
 mod rules;
 mod search;
 mod serve;
@@ -62,6 +66,14 @@ pub enum Command {
     Keys(keys::Keys),
     /// List who read content or changed something
     Audit(audit::Audit),
+    /// Erase a person or a workflow, with a signed receipt
+    Erase(erase::Erase),
+    /// Place, list and release legal holds
+    Hold(hold::Hold),
+    /// Write a consistent copy of a running server's store
+    Backup(backup::Backup),
+    /// Make a data folder from a backup
+    Restore(restore::Restore),
     /// Seal, compact and apply retention now
     Maintain(maintain::Maintain),
 }
@@ -87,6 +99,10 @@ impl Command {
             Self::Ledger(command) => command.run().await,
             Self::Keys(command) => command.run().await,
             Self::Audit(command) => command.run().await,
+            Self::Erase(command) => command.run().await,
+            Self::Hold(command) => command.run().await,
+            Self::Backup(command) => command.run().await,
+            Self::Restore(command) => command.run().await,
             Self::Maintain(command) => command.run().await,
         }
     }

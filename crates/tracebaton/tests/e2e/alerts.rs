@@ -16,8 +16,8 @@ use crate::harness::{Server, eventually};
 #[derive(Clone, Default)]
 pub struct Receiver {
     pub url: String,
-    taken: Arc<Mutex<Vec<(HeaderMap, String)>>>,
-    refusing: Arc<AtomicBool>,
+    pub taken: Arc<Mutex<Vec<(HeaderMap, String)>>>,
+    pub refusing: Arc<AtomicBool>,
 }
 
 impl Receiver {

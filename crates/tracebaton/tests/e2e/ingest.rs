@@ -14,13 +14,13 @@ use crate::check::{loan, outcome};
 use crate::harness::Server;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Transport {
+pub enum Transport {
     Protobuf,
     Json,
     Grpc,
 }
 
-const TRANSPORTS: [Transport; 3] = [Transport::Protobuf, Transport::Json, Transport::Grpc];
+pub const TRANSPORTS: [Transport; 3] = [Transport::Protobuf, Transport::Json, Transport::Grpc];
 
 /// What the sender is told: the number rejected and the message, or a gRPC code and the message.
 type Answer = Result<(i64, String), (i32, String)>;
@@ -33,7 +33,7 @@ impl Transport {
         body
     }
 
-    async fn accepts(self, server: &Server, records: &[Record]) {
+    pub async fn accepts(self, server: &Server, records: &[Record]) {
         assert_eq!(
             self.send(server, self.encode(records)).await,
             Ok((0, String::new())),

@@ -28,7 +28,7 @@ impl Verification {
         mut expected: Expected,
     ) -> Result<()> {
         let objects = Segments::inspect(&data.join("segments"));
-        let mut segments = catalog.segments_lighter_than(i64::MAX as usize).await?;
+        let mut segments = catalog.every_segment().await?;
         // Compaction takes the small ones soonest.
         segments.sort_by_key(|segment| segment.weight);
         for segment in &segments {

@@ -80,6 +80,16 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("GET", "/api/v1/ledger/consistency", ANY, "?from=1"),
     ("GET", "/api/v1/audit", "auditor admin", ""),
 
+    ("GET", "/api/v1/erasures", "auditor privacy admin", ""),
+    ("GET", "/api/v1/erasures/{id}", "auditor privacy admin", ""),
+    ("POST", "/api/v1/erasures/preview", "privacy admin", r#"{"subject":"income"}"#),
+    ("POST", "/api/v1/erasures", "privacy admin", r#"{"subject":"nobody at all"}"#),
+    ("GET", "/api/v1/holds", "auditor privacy admin", ""),
+    ("POST", "/api/v1/holds", "privacy admin", r#"{"subject":"income"}"#),
+    ("DELETE", "/api/v1/holds/{id}", "privacy admin", ""),
+    ("POST", "/api/v1/backup", "* admin", ""),
+    ("GET", "/api/v1/backup/erasure-log", "* admin", ""),
+
     ("GET", "/api/v1/keys", ADMINS, ""),
     ("POST", "/api/v1/keys", ADMINS, r#"{"role":"viewer"}"#),
     ("DELETE", "/api/v1/keys/{id}", ADMINS, ""),

@@ -1,0 +1,197 @@
+//! Erasures with their tombstones, and the catalog's own share of erasing.
+
+use sqlx::sqlite::SqliteRow;
+use sqlx::{QueryBuilder, Row};
+use tracebaton_analysis::join::Key;
+
+use super::{Catalog, Columns, Sequence, Transaction, to_json};
+use crate::privacy::{Erasure, ErasureId, ErasureState, LogEntry, Scrubber};
+use crate::segment::Number;
+use crate::{AuditEvent, Error, Project, Result};
+
+/// The tables with text that came from records.
+const TABLES_WITH_TEXT: [&str; 4] = ["summaries", "findings", "sightings", "segments"];
+
+impl Catalog {
+    /// Every project's, oldest first.
+    pub async fn erasure_log(&self) -> Result<Vec<LogEntry>> {
+        let rows =
+            sqlx::query("SELECT * FROM erasures ORDER BY number").fetch_all(&self.readers).await?;
+        let entry = |row: &SqliteRow| {
+            let (erasure, tombstone) = (row.json("document")?, row.json("tombstone")?);
+            Ok(LogEntry { project: row.parsed("project")?, erasure, tombstone })
+        };
+        rows.iter().map(entry).collect()
+    }
+
+    /// A project's erasures, newest first, or only the one with this id.
+    pub async fn erasures(&self, project: &Project, id: Option<ErasureId>) -> Result<Vec<Erasure>> {
+        let query = sqlx::query(
+            "SELECT document FROM erasures WHERE project = $1 AND ($2 IS NULL OR id = $2) \
+             ORDER BY number DESC",
+        );
+        let query = query.bind(project.as_str()).bind(id.map(|id| *id.as_bytes()));
+        query.fetch_all(&self.readers).await?.iter().map(|row| row.json("document")).collect()
+    }
+
+    /// The erasures in this state, each with its announcement's place in the feed.
+    pub async fn erasures_in(
+        &self,
+        state: ErasureState,
+    ) -> Result<Vec<(Project, Erasure, Sequence)>> {
+        let query = sqlx::query(
+            "SELECT project, document, coalesce(notice, 0) AS notice FROM erasures \
+             WHERE state = $1 ORDER BY number",
+        );
+        let rows = query.bind(state.to_string()).fetch_all(&self.readers).await?;
+        rows.iter()
+            .map(|it| Ok((it.parsed("project")?, it.json("document")?, it.try_get("notice")?)))
+            .collect()
+    }
+
+    /// The alert targets that have been told of the feed up to `place`.
+    pub async fn readers_past(&self, place: Sequence) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT name FROM feed_readers WHERE told >= $1");
+        Ok(query.bind(place).fetch_all(&self.readers).await?)
+    }
+
+    /// The exports and backups that succeeded, oldest first.
+    pub async fn copies_made(&self, project: &Project) -> Result<Vec<AuditEvent>> {
+        let query = sqlx::query(
+            "SELECT entry FROM audit WHERE (entry ->> 'action' = 'store.backup' \
+             OR entry ->> 'action' LIKE 'export.%' AND entry ->> 'project' = $1) \
+             AND entry ->> 'status' < 300 ORDER BY id",
+        );
+        let rows = query.bind(project.as_str()).fetch_all(&self.readers).await?;
+        rows.iter().map(|row| row.json("entry")).collect()
+    }
+
+    pub async fn stragglers(&self) -> Result<Vec<(Project, Key)>> {
+        let rows = sqlx::query("SELECT * FROM stragglers").fetch_all(&self.readers).await?;
+        rows.iter().map(|row| Ok((row.parsed("project")?, row.key("key")?))).collect()
+    }
+
+    /// Leaves no deleted text in the database's files.
+    ///
+    /// `secure_delete` zeroes a row where it last lay, but not the copies that moving rows between
+    /// pages left in their unused space. Emptying a table zeroes its pages whole.
+    pub async fn shred(&self) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        for table in TABLES_WITH_TEXT {
+            // Generated columns are not listed, and cannot be inserted.
+            let columns =
+                sqlx::query_scalar("SELECT group_concat(name) FROM pragma_table_info($1)");
+            let columns: String = columns.bind(table).fetch_one(transaction.connection()).await?;
+            for statement in [
+                format!("CREATE TEMP TABLE copy AS SELECT {columns} FROM {table}"),
+                format!("DELETE FROM {table}"),
+                format!("INSERT INTO {table} ({columns}) SELECT * FROM temp.copy"),
+                "DROP TABLE temp.copy".to_owned(),
+            ] {
+                let mut statement = QueryBuilder::new(statement);
+                statement.build().persistent(false).execute(transaction.connection()).await?;
+            }
+        }
+        transaction.commit().await?;
+        let fold = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+        let is_blocked: bool = fold.fetch_one(&self.writer).await?;
+        if is_blocked { Err(Error::CatalogInUse) } else { Ok(()) }
+    }
+}
+
+impl Transaction {
+    pub async fn add_erasure(&mut self, entry: &LogEntry) -> Result<()> {
+        sqlx::query("INSERT INTO erasures (id, project, state, document, tombstone) VALUES ($1, $2, $3, $4, $5)")
+            .bind(*entry.erasure.id.as_bytes())
+            .bind(entry.project.as_str())
+            .bind(entry.erasure.state.to_string())
+            .bind(to_json(&entry.erasure))
+            .bind(to_json(&entry.tombstone))
+            .execute(self.connection())
+            .await?;
+        Ok(())
+    }
+
+    /// When an erasure starts announcing, its announcement must be the last entry of the feed.
+    pub async fn update_erasure(&mut self, erasure: &Erasure) -> Result<()> {
+        sqlx::query(
+            "UPDATE erasures SET state = $1, document = $2, \
+             notice = coalesce(notice, (SELECT max(sequence) FROM feed)) WHERE id = $3",
+        )
+        .bind(erasure.state.to_string())
+        .bind(to_json(erasure))
+        .bind(*erasure.id.as_bytes())
+        .execute(self.connection())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn add_stragglers(&mut self, project: &Project, keys: &[Key]) -> Result<()> {
+        self.insert(("INSERT OR IGNORE INTO stragglers", ""), keys, |mut row, key| {
+            row.push_bind(project.as_str()).push_bind(*key.as_bytes());
+        })
+        .await
+    }
+
+    pub async fn remove_stragglers(&mut self, project: &Project, keys: &[Key]) -> Result<()> {
+        self.execute_for_keys("DELETE FROM stragglers WHERE key", project, keys).await.map(drop)
+    }
+
+    /// Takes the subjects out of the rows of the workflows with these numbers and keys.
+    pub async fn scrub_rows(
+        &mut self,
+        project: &Project,
+        numbers: &[Number],
+        keys: &[Key],
+        scrubber: &Scrubber<'_>,
+    ) -> Result<()> {
+        const COLUMNS: [&str; 6] =
+            ["session_id", "principal", "environment", "name", "agents", "tasks"];
+        let query = sqlx::query(
+            "SELECT * FROM summaries WHERE number IN (SELECT value FROM json_each($1))",
+        );
+        for row in query.bind(to_json(&numbers)).fetch_all(self.connection()).await? {
+            for column in COLUMNS {
+                let text: Option<&str> = row.try_get(column)?;
+                let Some(scrubbed) = text.and_then(|text| scrubber.label(text)) else { continue };
+                let mut update = QueryBuilder::new(format!("UPDATE summaries SET {column} = "));
+                update
+                    .push_bind(scrubbed)
+                    .push(" WHERE number = ")
+                    .push_bind(row.get::<Number, _>("number"));
+                update.build().execute(self.connection()).await?;
+            }
+        }
+        let select = "SELECT rowid, document FROM findings WHERE workflow_id";
+        for row in self.execute_for_keys(select, project, keys).await? {
+            let mut document = row.json("document")?;
+            if scrubber.document(&mut document) {
+                let update = sqlx::query("UPDATE findings SET document = $1 WHERE rowid = $2");
+                let update = update.bind(to_json(&document)).bind(row.get::<i64, _>("rowid"));
+                update.execute(self.connection()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops from the inventory whatever names a subject.
+    pub async fn scrub_sightings(
+        &mut self,
+        project: &Project,
+        scrubber: &Scrubber<'_>,
+    ) -> Result<()> {
+        let names = sqlx::query_scalar(
+            "SELECT agent FROM sightings WHERE project = $1 \
+             UNION SELECT name FROM sightings WHERE project = $1",
+        );
+        let mut names: Vec<String> =
+            names.bind(project.as_str()).fetch_all(self.connection()).await?;
+        names.retain(|name| scrubber.label(name).is_some());
+        let delete = sqlx::query(
+            "DELETE FROM sightings WHERE project = $1 AND (agent IN (SELECT value FROM json_each($2)) \
+             OR name IN (SELECT value FROM json_each($2)))",
+        );
+        delete.bind(project.as_str()).bind(to_json(&names)).execute(self.connection()).await?;
+        Ok(())
+    }
+}

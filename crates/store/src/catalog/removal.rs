@@ -1,0 +1,123 @@
+//! Removing workflows from the catalog, and the segments that then wait to be rewritten.
+
+use foldhash::HashSet;
+use itertools::Itertools;
+use sqlx::QueryBuilder;
+use sqlx::sqlite::SqliteRow;
+use tracebaton_analysis::join::Key;
+
+use super::{BATCH_ROWS, Catalog, Columns, Transaction, push_list, to_json};
+use crate::segment::{Number, SegmentId};
+use crate::{Project, Result};
+
+/// Which of the condemned segments are meant.
+#[derive(Clone, Copy)]
+pub enum Condemnation {
+    Erasure,
+    Any,
+}
+
+impl Condemnation {
+    /// As a pattern for `LIKE`.
+    pub(super) fn reasons(self) -> &'static str {
+        match self {
+            Self::Erasure => "erasure %",
+            Self::Any => "%",
+        }
+    }
+}
+
+/// What is to leave one segment, besides what tombstones say.
+#[derive(Debug, PartialEq)]
+pub struct Sentence {
+    /// For the ledger.
+    pub reason: String,
+    /// The workflows that the catalog no longer has.
+    pub forgotten: HashSet<Number>,
+    pub expiring: HashSet<Number>,
+}
+
+impl Catalog {
+    /// `None` if the segment is not condemned.
+    pub async fn sentence(&self, segment: SegmentId) -> Result<Option<Sentence>> {
+        let numbers = async |select| -> Result<HashSet<Number>> {
+            let query = sqlx::query_scalar::<_, Number>(select).bind(segment);
+            Ok(query.fetch_all(&self.readers).await?.into_iter().collect())
+        };
+        let forgotten = numbers(
+            "SELECT workflow FROM extents WHERE segment = $1 \
+             AND workflow NOT IN (SELECT number FROM revisions)",
+        );
+        let expiring = numbers(
+            "SELECT expiring FROM condemned WHERE segment = $1 EXCEPT SELECT * FROM held_workflows",
+        );
+        let (forgotten, expiring) = (forgotten.await?, expiring.await?);
+        let reasons =
+            sqlx::query_scalar("SELECT DISTINCT reason FROM condemned WHERE segment = $1");
+        let reasons: Vec<String> = reasons.bind(segment).fetch_all(&self.readers).await?;
+        let reason = reasons.iter().sorted().join(", ");
+        Ok((!reasons.is_empty()).then_some(Sentence { reason, forgotten, expiring }))
+    }
+}
+
+impl Transaction {
+    /// Marks for rewriting every segment that holds anything of these workflows.
+    pub async fn condemn(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
+        for table in ["extents", "bare_readings"] {
+            let mut query = QueryBuilder::new("INSERT OR IGNORE INTO condemned SELECT segment, ");
+            query.push_bind(reason).push(format_args!(", 0 FROM {table} WHERE workflow IN "));
+            query.push("(SELECT value FROM json_each(").push_bind(to_json(&numbers)).push("))");
+            query.build().execute(self.connection()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn condemn_content(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
+        let query = sqlx::query(
+            "INSERT OR IGNORE INTO condemned SELECT segment, $1, workflow FROM extents \
+             WHERE content_size > 0 AND workflow IN (SELECT value FROM json_each($2))",
+        );
+        query.bind(reason).bind(to_json(&numbers)).execute(self.connection()).await?;
+        Ok(())
+    }
+
+    /// Makes workflows unreachable, condemns their segments, and returns the keys that they had.
+    pub async fn forget(&mut self, numbers: &[Number], reason: &str) -> Result<Vec<Key>> {
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.condemn(numbers, reason).await?;
+        // One pass over the keys: an index by workflow would slow every seal.
+        let keys = sqlx::query(
+            "DELETE FROM join_keys WHERE workflow IN (SELECT value FROM json_each($1)) \
+             RETURNING project, key",
+        );
+        let rows = keys.bind(to_json(&numbers)).fetch_all(self.connection()).await?;
+        let keys = rows.iter().map(|row| Ok((row.parsed::<Project>("project")?, row.key("key")?)));
+        let keys = keys.collect::<Result<Vec<_>>>()?.into_iter().into_group_map();
+        for (project, keys) in &keys {
+            self.execute_for_keys("DELETE FROM findings WHERE workflow_id", project, keys).await?;
+        }
+        self.remove_summaries(numbers).await?;
+        self.execute_in("DELETE FROM significances WHERE workflow IN", numbers).await?;
+        self.execute_in("DELETE FROM revisions WHERE number IN", numbers).await?;
+        Ok(keys.into_values().concat())
+    }
+
+    /// Runs `statement`, which ends in a column of keys, on the project's rows with these keys.
+    pub(super) async fn execute_for_keys(
+        &mut self,
+        statement: &str,
+        project: &Project,
+        keys: &[Key],
+    ) -> Result<Vec<SqliteRow>> {
+        let mut rows = Vec::new();
+        for keys in keys.chunks(BATCH_ROWS) {
+            let mut query = QueryBuilder::new(statement);
+            push_list(query.push(" IN"), &keys.iter().map(|key| *key.as_bytes()).collect_vec());
+            query.push(" AND +project = ").push_bind(project.as_str());
+            rows.extend(query.build().persistent(false).fetch_all(self.connection()).await?);
+        }
+        Ok(rows)
+    }
+}

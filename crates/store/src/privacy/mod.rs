@@ -1,0 +1,93 @@
+//! Everything that keeps personal data out of the store, or takes it out again.
+//!
+//! Retention, sampling and erasure all remove in two steps. One catalog transaction makes the data
+//! unreachable and condemns the segments that hold it; then the [`sweep`] rewrites those. A crash
+//! can therefore only delay a removal, and never leaves a part of a workflow on show.
+
+mod erasure;
+mod erasure_log;
+mod holds;
+mod pseudonyms;
+mod receipt;
+mod retention;
+mod screen;
+mod scrub;
+mod survey;
+mod sweep;
+mod tombstones;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, Notify};
+
+pub use erasure::{Erasure, ErasureCause, ErasureId, ErasureState};
+pub use erasure_log::{ERASURE_LOG, LogEntry};
+pub use holds::{Hold, HoldId};
+pub use receipt::{CopyHolder, ErasureSettings, Recipient};
+pub use retention::{Retention, Sampling};
+pub use screen::Screen;
+pub use scrub::Scrubber;
+pub use survey::{Affected, ErasureEffect, ErasurePreview, Target};
+
+use crate::{Result, Store};
+
+#[derive(Debug, Clone, Default)]
+pub struct PrivacySettings {
+    pub masking: tracebaton_masking::Settings,
+    pub retention: Retention,
+    pub sampling: Sampling,
+    pub erasure: ErasureSettings,
+    /// Everyone to whom the server sends anything.
+    pub recipients: Vec<Recipient>,
+}
+
+pub struct Privacy {
+    pseudonyms: pseudonyms::Pseudonyms,
+    pub screen: Arc<Screen>,
+    /// Held while the erasure log is written.
+    logging: Mutex<()>,
+    /// Held by whoever carries erasures forward.
+    advancing: Mutex<()>,
+    /// Held through a sweep of each kind.
+    sweeping: [Mutex<()>; 2],
+    /// Wakes the work that carries erasures to their end.
+    begun: Notify,
+    /// Why that work last failed, until it next succeeds.
+    trouble: parking_lot::Mutex<Option<String>>,
+}
+
+impl Privacy {
+    pub fn new(keys: PathBuf, screen: Arc<Screen>) -> Self {
+        Self {
+            pseudonyms: pseudonyms::Pseudonyms::new(keys),
+            screen,
+            logging: Mutex::default(),
+            advancing: Mutex::default(),
+            sweeping: Default::default(),
+            begun: Notify::new(),
+            trouble: None.into(),
+        }
+    }
+}
+
+impl Store {
+    /// What must be in place before the journal is replayed.
+    pub(crate) async fn load_privacy(&self) -> Result<()> {
+        self.check_pseudonym_keys().await?;
+        self.load_tombstones().await
+    }
+
+    pub(crate) async fn start_privacy(self: &Arc<Self>) -> Result<()> {
+        self.adopt_erasure_log().await?;
+        tokio::spawn(self.clone().keep_erasing());
+        tokio::spawn(self.clone().keep_retaining());
+        Ok(())
+    }
+}
+
+/// An id of eight random bytes.
+fn random_id<T>(from_bytes: fn(&[u8]) -> Option<T>) -> T {
+    let random = getrandom::u64().expect("the system provides randomness");
+    from_bytes(&random.max(1).to_be_bytes()).expect("8 bytes, not all zero")
+}
