@@ -8,7 +8,7 @@ use genai_prices::{PriceRequest, Usage, UsageKey};
 use tracebaton_model::{Text, Timestamp};
 
 use crate::Rules;
-use crate::reconstruct::Tokens;
+use crate::reconstruct::{Step, Tokens};
 
 /// Listed prices change by date and by time of day, but only on the half hour.
 const PERIOD_SECONDS: u64 = 30 * 60;
@@ -28,8 +28,14 @@ thread_local! {
     static RATES: RefCell<HashMap<(Text, Text, u64), Option<Rates>>> = RefCell::default();
 }
 
-/// In US dollars; `None` if the model's price is not known.
-pub(crate) fn cost(
+impl Step<'_> {
+    /// In US dollars; `None` if it has no tokens, or its model's price is not known.
+    pub(crate) fn cost(&self, rules: &Rules) -> Option<f64> {
+        cost(rules, self.model?, self.facts.provider, self.start, self.tokens?)
+    }
+}
+
+fn cost(
     rules: &Rules,
     model: &str,
     provider: Option<&str>,

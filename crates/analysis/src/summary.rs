@@ -7,7 +7,7 @@ use tracebaton_model::{CONTENT_EVENT, Text};
 use crate::checks::tool_not_granted::{hop_anchors, tool_calls};
 use crate::checks::{self, Expected, Report};
 use crate::reconstruct::{Outcome, Reconstruction, Step, StepKind};
-use crate::{Agent, Decision, Due, Model, Rules, State, TaskState, Usage, Workflow, prices};
+use crate::{Agent, Decision, Due, Model, Rules, State, TaskState, Usage, Workflow};
 
 impl Reconstruction<'_> {
     /// Runs every check.
@@ -19,8 +19,11 @@ impl Reconstruction<'_> {
 }
 
 fn summarize(workflow: Reconstruction, rules: &Expected, report: Report) -> Workflow {
-    let records =
-        || workflow.steps.iter().filter(|it| it.event.is_none() && it.name != CONTENT_EVENT);
+    let records = || {
+        workflow.steps.iter().filter(|it| {
+            it.event.is_none() && it.name != CONTENT_EVENT && !it.record.is_evaluation()
+        })
+    };
     let ends =
         records().map(|step| step.span().map_or(step.record.time(), |it| it.end.max(it.start)));
     let starts = records().map(|step| step.record.time()).filter(|time| time.is_set());
@@ -145,10 +148,7 @@ fn tally(workflow: &Reconstruction, rules: &Expected) -> (Tally, Vec<Agent>, Vec
     let counts =
         |step: &&Step| step.tokens.is_some() || step.failed() || step.kind == StepKind::ModelCall;
     for step in workflow.steps.iter().filter(counts) {
-        let priced = step.model.zip(step.tokens);
-        let cost = priced.and_then(|(model, tokens)| {
-            prices::cost(rules.file, model, step.facts.provider, step.start, tokens)
-        });
+        let cost = step.cost(rules.file);
         total.add(step, cost);
         step.run.inspect(|run| agents.list[agent_of[run.index()]].1.add(step, cost));
         if let Some(model) =

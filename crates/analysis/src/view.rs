@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::reconstruct::{
     Content, Outcome, Reconstruction, Step, StepId, StepIx, StepKind, Tokens, forest, reconstruct,
 };
-use crate::{HandoffId, Shape};
+use crate::{HandoffId, Rules, Shape};
 
 /// The most characters of a log line or a decision's field that the tree shows.
 const LONGEST_LINE: usize = 300;
@@ -70,12 +70,28 @@ pub struct StepDetail {
     #[serde(flatten)]
     pub step: StepView,
     pub content: Content,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// Null unless it has tokens and its model's price is known.
+    pub cost_usd: Option<f64>,
+    /// As they were received.
+    pub attributes: Vec<StepAttribute>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StepAttribute {
+    pub key: String,
+    /// JSON, unless it is text.
+    pub value: String,
 }
 
 impl StepView {
     /// For a reader who may not see content.
     pub fn without_content(mut self) -> Self {
-        let texts = self.decision.iter_mut().flat_map(|it| [&mut it.input, &mut it.reasoning]);
+        let texts = self
+            .decision
+            .iter_mut()
+            .flat_map(|it| [&mut it.input, &mut it.reasoning, &mut it.policy]);
         for text in texts.chain([&mut self.text]).flatten() {
             Withheld::Hidden.label().clone_into(text);
         }
@@ -89,12 +105,21 @@ pub fn steps(records: &[Record]) -> Vec<StepView> {
 }
 
 /// The step with this step id or span id, and its messages.
-pub fn step_detail(records: &[Record], id: &str) -> Option<StepDetail> {
+pub fn step_detail(records: &[Record], id: &str, rules: &Rules) -> Option<StepDetail> {
     let workflow = reconstruct(records)?;
     let at = workflow.find_step(id)?;
     let id = workflow[at].id();
     let step = workflow.views().into_iter().find(|view| view.id == id)?;
-    Some(StepDetail { step, content: workflow.content(at).clone() })
+    let attributes = workflow[at].attributes().iter();
+    let attributes = attributes
+        .map(|(key, value)| StepAttribute { key: key.to_string(), value: value.to_string() });
+    Some(StepDetail {
+        step,
+        content: workflow.content(at).clone(),
+        error: None,
+        cost_usd: workflow[at].cost(rules),
+        attributes: attributes.collect(),
+    })
 }
 
 impl Reconstruction<'_> {

@@ -10,6 +10,9 @@ use crate::{Attributes, Record, Value, Withheld};
 /// The event name of a log record whose body is content uploaded for one span.
 pub const CONTENT_EVENT: &str = "tracebaton.content";
 
+/// The GenAI conventions' name for an event that scores something.
+pub const EVALUATION_EVENT: &str = "gen_ai.evaluation.result";
+
 /// Text longer than this is content under any key: labels and ids are shorter.
 const LONGEST_LABEL: usize = 256;
 

@@ -17,7 +17,7 @@ mod time;
 mod value;
 
 pub use batch::{Batch, DecodeError};
-pub use content::{CONTENT_EVENT, is_content};
+pub use content::{CONTENT_EVENT, EVALUATION_EVENT, is_content};
 pub use id::{InvalidId, SpanId, TraceId};
 pub use record::{
     Emitter, Event, Link, Log, Origin, Receipt, Record, Signal, Span, SpanKind, Status, StatusCode,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attributes, SpanId, Text, Timestamp, TraceId, Value};
+use crate::{Attributes, EVALUATION_EVENT, SpanId, Text, Timestamp, TraceId, Value};
 
 /// A span or a log record. Cheap to clone. Two deliveries of one record compare equal.
 #[derive(Debug, Clone, PartialEq)]
@@ -162,6 +162,11 @@ impl Record {
             Self::Span(span) => Some(span),
             Self::Log(_) => None,
         }
+    }
+
+    /// Whether it is a score or a note: said about a workflow, and no part of its work.
+    pub fn is_evaluation(&self) -> bool {
+        self.as_log().is_some_and(|log| log.event() == Some(EVALUATION_EVENT))
     }
 
     pub fn as_log(&self) -> Option<&Log> {

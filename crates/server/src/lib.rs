@@ -13,6 +13,7 @@ mod metrics;
 mod problem;
 mod rules_file;
 mod tls;
+mod ui;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

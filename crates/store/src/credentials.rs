@@ -19,6 +19,7 @@ const LONGEST_NAME: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = AccessRole)]
 pub enum Role {
     Ingest,
     Viewer,

@@ -185,7 +185,10 @@ pub fn reconstruct(records: &[Record]) -> Option<Reconstruction<'_>> {
         session_id: steps.iter().find_map(|step| step.facts.session).map(Text::from),
         principal: steps.iter().find_map(|step| step.facts.user).map(Text::from),
         environment: environment.map(Text::from),
-        last_received: steps.iter().map(Step::received).max()?,
+        last_received: steps
+            .iter()
+            .max_by_key(|it| (!it.record.is_evaluation(), it.received()))?
+            .received(),
         contents: vec![OnceCell::new(); steps.len()],
         library: RefCell::default(),
         steps,

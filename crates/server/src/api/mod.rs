@@ -6,9 +6,11 @@ mod backup;
 mod content;
 mod erasures;
 mod findings;
+mod handoffs;
 mod holds;
 mod keys;
 mod ledger;
+mod notes;
 pub(crate) mod parameters;
 mod rules;
 mod search;
@@ -22,6 +24,7 @@ mod workflows;
 
 use std::sync::Arc;
 
+use axum::http::{HeaderMap, Method, Uri};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use utoipa::OpenApi;
@@ -44,7 +47,7 @@ pub(crate) use workflows::no_such_workflow;
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
-use crate::{App, access, ingest, jaeger};
+use crate::{App, access, ingest, jaeger, ui};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -60,6 +63,8 @@ fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::with_openapi(Api::openapi())
         .merge(ingest::http::routes())
         .merge(workflows::routes())
+        .merge(handoffs::routes())
+        .merge(notes::routes())
         .merge(findings::routes())
         .merge(stream::routes())
         .merge(triage::routes())
@@ -89,8 +94,10 @@ pub(crate) fn router() -> Router<Arc<App>> {
     let document = Arc::new(document);
     router
         .route("/api/openapi.json", get(async move || Json(document)))
-        .fallback(async || {
-            Problem::not_found("there is no such route; /api/openapi.json lists them")
+        .fallback(async |method: Method, uri: Uri, headers: HeaderMap| {
+            ui::serve(&method, &uri, &headers).ok_or_else(|| {
+                Problem::not_found("there is no such route; /api/openapi.json lists them")
+            })
         })
         .layer(middleware::map_response(problem::from_plain_error))
 }

@@ -14,7 +14,7 @@ use tracebaton_analysis::{
 };
 use tracebaton_model::otlp::json;
 use tracebaton_model::{Record, Signal, Timestamp};
-use tracebaton_store::{Summary, WorkflowFilter};
+use tracebaton_store::{Content, Summary, WorkflowFilter};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -146,8 +146,14 @@ async fn list_steps(
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<StepList>> {
-    let records = app.workflow_records(&caller, &id).await?;
-    Ok(Json(StepList { steps: block_in_place(|| analysis::steps(&records)) }))
+    let mut steps = {
+        let records = app.whole_records(&caller, &id).await?;
+        block_in_place(|| analysis::steps(&records))
+    };
+    if caller.content == Content::Hidden {
+        steps = steps.into_iter().map(StepView::without_content).collect();
+    }
+    Ok(Json(StepList { steps }))
 }
 
 /// Get one step, with its messages.
@@ -159,7 +165,7 @@ async fn get_step(
     Path((id, step)): Path<(String, String)>,
 ) -> Result<Json<StepDetail>> {
     let records = app.workflow_records(&caller, &id).await?;
-    let detail = block_in_place(|| analysis::step_detail(&records, &step));
+    let detail = block_in_place(|| analysis::step_detail(&records, &step, &app.store.rules()));
     detail.map(Json).ok_or_else(|| Problem::not_found("the workflow has no step with that id"))
 }
 
@@ -208,6 +214,13 @@ impl App {
         let key = self.store.find(&caller.project, name).await?.ok_or_else(no_such_workflow)?;
         caller.trail.about(key);
         Ok(key)
+    }
+
+    /// A workflow's records with their content, whoever asks: some frameworks name their agents
+    /// and handoffs only there. What is made of them must be stripped for a caller who may not see it.
+    pub(super) async fn whole_records(&self, caller: &Caller, name: &str) -> Result<Vec<Record>> {
+        let key = self.find_workflow(caller, name).await?;
+        Ok(self.store.records(&caller.project, key, Content::Shown).await?)
     }
 
     /// A workflow's records, with content if the caller may see it.

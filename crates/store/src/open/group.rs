@@ -165,7 +165,11 @@ impl Group {
 
     pub fn moment(&self, quiet_after: Duration) -> Moment {
         let now = crate::now();
-        Moment { now, quiet_at: now + quiet_after - self.touched.elapsed() }
+        // A note on a finished workflow does not set it running again.
+        let noted = !self.fresh.is_empty() && self.fresh.iter().all(Record::is_evaluation);
+        let finished = self.main_base().filter(|base| noted && base.state_at <= now);
+        let quiet_at = now + quiet_after - self.touched.elapsed();
+        Moment { now, quiet_at: finished.map_or(quiet_at, |base| base.last_received) }
     }
 
     pub fn publication(&self, moment: Moment) -> Option<Publication<'_>> {

@@ -9,6 +9,7 @@ mod evidence;
 mod harness;
 mod ingest;
 mod jaeger;
+mod notes;
 mod privacy;
 mod query;
 mod serve;

@@ -1,0 +1,47 @@
+//! Notes and scores.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tracebaton_analysis::scenario::Scenario;
+
+use crate::harness::Server;
+
+async fn add(server: &Server, workflow: &str, note: Value) -> u16 {
+    let request = server.request(Method::POST, &format!("{workflow}/notes")).json(&note);
+    request.send().await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn notes_join_evaluations_and_leave_the_workflow_as_it_was() {
+    let mut server = Server::with_admin("seal_after = '1h'");
+    let mut s = Scenario::new();
+    let scored = [("gen_ai.evaluation.name", "relevance"), ("gen_ai.evaluation.score.value", "4")];
+    s.agent("intake", |s| s.event("gen_ai.evaluation.result", &scored));
+    let records = s.records();
+    server.send(&records).await;
+    server.send(&records).await;
+    server.maintain().await;
+    let path = format!("/api/v1/workflows/{}", records[0].trace_id().unwrap());
+    let before = server.get(&path).await;
+
+    let span = records[0].span_id().unwrap();
+    assert_eq!(
+        add(&server, &path, json!({"text": "Wrong", "score": 0.5, "span_id": span})).await,
+        204
+    );
+    assert_eq!(add(&server, &path, json!({"text": " "})).await, 400);
+    assert_eq!(add(&server, &path, json!({"text": "x", "span_id": "f".repeat(16)})).await, 404);
+    assert_eq!(server.get(&path).await, before);
+
+    server.restart();
+    let notes = server.get(&format!("{path}/notes")).await["notes"].take();
+    let read = |it: &Value| json!([it["name"], it["score"], it["text"], it["author"].is_string()]);
+    let notes: Vec<_> = notes.as_array().unwrap().iter().map(read).collect();
+    assert_eq!(
+        notes,
+        [json!(["relevance", 4.0, null, false]), json!(["note", 0.5, "Wrong", true])]
+    );
+
+    server.key = server.key_for("viewer", "default").await;
+    assert!(!server.get(&format!("{path}/notes")).await.to_string().contains("Wrong"));
+}

@@ -1,0 +1,44 @@
+import { useMemo } from "react";
+import { type Changes, useAddress } from "../lib/address";
+import { type Finding, type Handoff, type Leg, type Step, useModel } from "./model";
+
+const NOTHING: Changes = { handoff: null, leg: null, step: null, value: null, panel: null };
+
+/** The changes to the address that select something. */
+export const select = {
+  handoff: ({ id }: Handoff, leg?: Leg): Changes => ({
+    ...NOTHING,
+    handoff: id,
+    leg: leg === "result" ? leg : null,
+  }),
+  step: ({ id }: { id: string }): Changes => ({ ...NOTHING, step: id }),
+  finding: ({ id }: Finding): Changes => ({ ...NOTHING, finding: id }),
+};
+
+export interface Selection {
+  /** The finding stated at the top of the page. */
+  finding?: Finding;
+  handoff?: Handoff;
+  leg: Leg;
+  step?: Step;
+}
+
+/** What the address selects. With nothing chosen, it is the place of the most serious finding. */
+export function useSelection(): Selection {
+  const model = useModel();
+  const address = useAddress();
+  return useMemo(() => {
+    const finding =
+      model.findings.find(({ id }) => id === address.get("finding")) ?? model.findings[0];
+    const step = model.step(address.get("step"));
+    const handoff = model.handoffById.get(address.get("handoff") ?? "");
+    if (step) return { finding, step, leg: "request" };
+    if (handoff) {
+      return { finding, handoff, leg: address.get("leg") === "result" ? "result" : "request" };
+    }
+    if (!finding) return { handoff: model.workflow.handoffs[0], leg: "request" };
+    const blamed = model.handoffOf(finding);
+    const evidence = blamed ? undefined : model.stepOf(finding);
+    return { finding, handoff: blamed, step: evidence, leg: finding.leg ?? "request" };
+  }, [model, address]);
+}
