@@ -150,7 +150,7 @@ fn significant(text: &[u8]) -> Option<(u64, i32)> {
             return None;
         }
         if digit > 0 {
-            digits = digits * 10u64.pow(zeros) + u64::from(digit);
+            digits = digits * 10u64.pow(zeros + 1) + u64::from(digit);
         }
         zeros = if digit == 0 && digits > 0 { zeros + 1 } else { 0 };
     }
