@@ -108,6 +108,15 @@ pub enum TaskState {
     Unknown,
 }
 
+impl TaskState {
+    /// In either version's spelling: `input-required` or `TASK_STATE_INPUT_REQUIRED`.
+    pub(crate) fn named(name: &str) -> Self {
+        let name = name.to_ascii_lowercase().replace('_', "-").replace("cancelled", "canceled");
+        let name = name.trim_start_matches("task-state-").trim_start_matches("taskstate.");
+        name.parse().unwrap_or(Self::Unknown)
+    }
+}
+
 /// What moved on one leg of a handoff, by its hashes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Payload {

@@ -50,6 +50,7 @@ pub use catalog::{
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
 pub use credentials::{ApiKey, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
+pub use folder::{read_secret, write_secret};
 pub use ledger::{Consistency, Exhibit, Verification, verify};
 pub use privacy::{
     Affected, CopyHolder, Erasure, ErasureCause, ErasureEffect, ErasureId, ErasurePreview,

@@ -3,13 +3,57 @@
 //! Each is a deadline, counted from when the server last heard of the task. A record that shows the
 //! task moving on gives a new reading, without the finding or with a later deadline.
 
+use foldhash::HashSet;
 use tracebaton_model::Timestamp;
 
 use super::{Expected, Report, policy_denied::is_denial};
+use crate::dialects::Field;
 use crate::reconstruct::{Hop, Outcome, Reconstruction, StepIx, StepKind};
 use crate::{Due, HandoffOrigin, Kind, Leg, Severity, TaskState};
 
 pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Report) {
+    check_hops(workflow, rules, report);
+    check_other_tasks(workflow, rules, report);
+}
+
+/// Tasks that came by no handoff, such as one that a user sent an agent over A2A.
+fn check_other_tasks(workflow: &Reconstruction, rules: &Expected, report: &mut Report) {
+    let stating =
+        workflow.each_step().filter_map(|(at, step)| Some((at, step.stated(Field::State)?)));
+    let mut stating: Vec<_> = stating.collect();
+    if stating.is_empty() {
+        return;
+    }
+    let of_hops: HashSet<_> =
+        workflow.hops.iter().flat_map(|hop| &hop.states).map(|it| it.step).collect();
+    stating.sort_by_key(|(at, _)| workflow[*at].end);
+    let mut seen = HashSet::default();
+    for (at, state) in stating.into_iter().rev() {
+        let Some(task) = workflow[at].stated(Field::TaskId) else { continue };
+        let is_last_word = seen.insert(task) && !of_hops.contains(&at);
+        let Some(stall) = stall_in(TaskState::named(&state)).filter(|_| is_last_word) else {
+            continue;
+        };
+        let message =
+            format!("a task of {} {stall}", workflow.agent_of(at).map_or("an agent", |it| it));
+        // The handoff that brought it may be among the records still to come.
+        let due = Due::At(workflow.last_received + rules.orphan_after.0);
+        report.raise(
+            workflow.step_finding(Kind::OrphanedTask, Severity::Warning, at, message).when(due),
+        );
+    }
+}
+
+fn stall_in(state: TaskState) -> Option<&'static str> {
+    match state {
+        TaskState::InputRequired => Some("was left waiting for input"),
+        TaskState::AuthRequired => Some("was left waiting for authorisation"),
+        TaskState::Working => Some("never ended"),
+        _ => None,
+    }
+}
+
+fn check_hops(workflow: &Reconstruction, rules: &Expected, report: &mut Report) {
     if workflow.hops.iter().all(|hop| stall(workflow, hop).is_none()) {
         return;
     }
@@ -57,14 +101,12 @@ fn stall(workflow: &Reconstruction, hop: &Hop) -> Option<&'static str> {
     };
     let state = hop.states.last().map(|change| change.state);
     match state {
-        Some(TaskState::InputRequired) => Some("was left waiting for input"),
-        Some(TaskState::AuthRequired) => Some("was left waiting for authorisation"),
+        Some(parked @ (TaskState::InputRequired | TaskState::AuthRequired)) => stall_in(parked),
         // A sender that saw its call fail, or got an answer, has lost nothing.
         _ if workflow[last_try].failed() || was_answered() => None,
-        Some(TaskState::Working) => Some("never ended"),
-        Some(
-            TaskState::Completed | TaskState::Failed | TaskState::Canceled | TaskState::Rejected,
-        ) => None,
+        Some(state) if !matches!(state, TaskState::Submitted | TaskState::Unknown) => {
+            stall_in(state)
+        }
         // A framework's trace often stops at a transfer, or leaves out a remote agent's side.
         None if hop.handoff.origin == HandoffOrigin::Inferred => None,
         _ => match hop.receiver.map(|run| &workflow[workflow[run].step]) {

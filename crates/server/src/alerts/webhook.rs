@@ -1,15 +1,15 @@
 //! Messages in the form of Standard Webhooks 1.0.
 
-use std::io::Write;
+use std::error::Error;
+use std::fmt;
 use std::path::Path;
-use std::{fmt, fs, io};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tracebaton_store::{Change, FeedEntry, News};
+use tracebaton_store::{Change, FeedEntry, News, read_secret, write_secret};
 
 use super::batch::Alert;
 
@@ -42,19 +42,14 @@ impl fmt::Debug for Secret {
 
 impl Secret {
     /// The secret in a file that only its owner can read, made there if there is none.
-    pub fn kept_at(path: &Path) -> io::Result<Self> {
+    pub fn kept_at(path: &Path) -> Result<Self, Box<dyn Error>> {
         if !path.try_exists()? {
             let mut key = [0; 32];
-            getrandom::fill(&mut key).map_err(io::Error::other)?;
-            let folder = path.parent().unwrap_or(path);
-            fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(file, "whsec_{}", BASE64_STANDARD.encode(key))?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
+            getrandom::fill(&mut key).map_err(|error| error.to_string())?;
+            write_secret(path, &format!("whsec_{}\n", BASE64_STANDARD.encode(key)))?;
             tracing::info!("webhooks are signed with the new secret in {}", path.display());
         }
-        fs::read_to_string(path)?.try_into().map_err(io::Error::other)
+        Ok(read_secret(path)?.try_into()?)
     }
 
     /// The headers of one attempt. The id is the body's hash, so a retry has the same one.

@@ -72,20 +72,13 @@ impl Hops<'_, '_> {
                 let unnamed = |hop: &HopIx| {
                     workflow[*hop].handoff.task_id.is_none() || step.stated(Field::TaskId).is_none()
                 };
-                let change = StateChange { state: state_named(&name), step: at };
+                let change = StateChange { state: TaskState::named(&name), step: at };
                 named
                     .or(around.or(own).filter(unnamed))
                     .inspect(|hop| workflow[*hop].states.push(change));
             }
         }
     }
-}
-
-/// In either version's spelling: `input-required` or `TASK_STATE_INPUT_REQUIRED`.
-fn state_named(name: &str) -> TaskState {
-    let name = name.to_ascii_lowercase().replace('_', "-").replace("cancelled", "canceled");
-    let name = name.trim_start_matches("task-state-").trim_start_matches("taskstate.");
-    name.parse().unwrap_or(TaskState::Unknown)
 }
 
 fn state(workflow: &Reconstruction, hop: &Hop) -> TaskState {

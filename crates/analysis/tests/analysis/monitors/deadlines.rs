@@ -77,6 +77,30 @@ fn a_task_must_reach_a_terminal_state() {
 }
 
 #[test]
+fn a_task_from_a_user_can_be_orphaned_too() {
+    let ending_in = |last| {
+        scenario(|s| {
+            s.agent("a", |s| {
+                ["working", last].iter().fold(s, |s, state| {
+                    s.event(
+                        "agent.task_state",
+                        &[("handoff.task_id", "t-1"), ("task.state", state)],
+                    )
+                })
+            })
+        })
+    };
+    let message = "a task of a was left waiting for input";
+    assert_raises(
+        &ending_in("TASK_STATE_INPUT_REQUIRED"),
+        &Rules::default(),
+        Kind::OrphanedTask,
+        message,
+    );
+    assert_silent(&ending_in("completed"), &Rules::default());
+}
+
+#[test]
 fn a_hung_receiver_is_reported_once_at_the_end_of_the_chain() {
     fn announce<'s>(s: &'s mut Scenario, sender: &str, receiver: &str) -> &'s mut Scenario {
         s.log("")

@@ -1,5 +1,6 @@
 //! The checks that watch handoffs: each has a workflow that raises it, and near misses.
 
+mod arriving;
 mod authority;
 mod contracts;
 mod deadlines;

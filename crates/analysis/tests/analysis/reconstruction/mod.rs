@@ -8,7 +8,7 @@ use tracebaton_analysis::{Moment, Rules, Workflow, analyze, join};
 use tracebaton_model::{Record, files};
 
 /// The folders of recorded telemetry, by name.
-fn capture_folders() -> Vec<PathBuf> {
+pub fn capture_folders() -> Vec<PathBuf> {
     let all =
         fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/captures")).unwrap();
     let mut folders: Vec<_> = all.map(|it| it.unwrap().path()).collect();
@@ -17,7 +17,7 @@ fn capture_folders() -> Vec<PathBuf> {
     folders
 }
 
-fn records_in(folder: &PathBuf) -> Vec<Record> {
+pub fn records_in(folder: &PathBuf) -> Vec<Record> {
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     paths.sort();
     let mut records = Vec::new();
