@@ -2,8 +2,12 @@
 //! without a finding that changes its id at every batch.
 
 use super::{Expected, Report, finding_id};
-use crate::reconstruct::{HopIx, Reconstruction, StepKind};
+use crate::dialects::Transfer;
+use crate::reconstruct::{Hop, HopIx, Reconstruction, StepKind};
 use crate::{Due, Finding, HandoffOrigin, Kind, Leg, Severity};
+
+/// Enough to tell whether an application records its handoffs, without a scan for every finding.
+const SAMPLED_HOPS: usize = 64;
 
 impl Reconstruction<'_> {
     /// From when what is absent may be called missing, under this workflow's rules.
@@ -11,8 +15,7 @@ impl Reconstruction<'_> {
         self.due_if_absent(rules.orphan_after.0)
     }
 
-    /// A finding about a hop's request, due once the hop itself is certain. One deduced from the
-    /// order of siblings is not: an agent that ran between them may be yet to report.
+    /// A finding about a hop's request, due once the hop itself is certain.
     pub(super) fn edge_finding(
         &self,
         rules: &Expected,
@@ -20,14 +23,33 @@ impl Reconstruction<'_> {
         hop: HopIx,
         message: String,
     ) -> Finding {
-        let it = &self[hop];
-        let is_certain = it.handoff.origin == HandoffOrigin::Recorded
-            || it.sender.is_some_and(|run| {
-                self[self[run].step].kind == StepKind::Agent
-                    && self.contains(self[run].step, it.anchor)
-            });
-        let due = if is_certain { Due::Now } else { self.once_settled(rules) };
+        let due = if self.is_certain(&self[hop]) { Due::Now } else { self.once_settled(rules) };
         self.hop_finding(kind, severity, hop, Leg::Request, message).when(due)
+    }
+
+    /// Whether no later record could change who handed off to whom. A hop deduced from order or
+    /// timing may skip an agent that has yet to report, and so may one deduced from nesting, in an
+    /// application that records its handoffs and lays out its spans as it likes.
+    fn is_certain(&self, hop: &Hop) -> bool {
+        let (anchor, is_recorded) =
+            (&self[hop.anchor], |it: &Hop| it.handoff.origin == HandoffOrigin::Recorded);
+        let (Some(sender), Some(receiver)) = (hop.sender, hop.receiver) else {
+            return is_recorded(hop);
+        };
+        let names_receiver = match anchor.facts.transfer.as_deref() {
+            Some(Transfer::Passes(Some(_)) | Transfer::Suggests(_) | Transfer::Calls(_)) => true,
+            Some(Transfer::ByArgument) => self
+                .content(hop.anchor)
+                .arguments()
+                .is_some_and(|it| it.contains(&*self[receiver].agent)),
+            _ => false,
+        };
+        let caller = if anchor.kind == StepKind::ToolCall { hop.anchor } else { self[sender].step };
+        let is_nested = hop.waits && self.contains(caller, self[receiver].step);
+        is_recorded(hop)
+            || !anchor.run_inferred
+                && (names_receiver
+                    || is_nested && !self.hops.iter().take(SAMPLED_HOPS).any(is_recorded))
     }
 }
 

@@ -66,7 +66,10 @@ fn check_hops(workflow: &Reconstruction, rules: &Expected, report: &mut Report) 
         let news = steps_of(workflow, hop).map(|step| workflow[step].received());
         let last_news = news.fold(news_beneath, Timestamp::max);
         let stall = stall(workflow, hop);
-        if let Some(previous) = hop.previous.filter(|_| hop.waits || hop.receiver.is_none()) {
+        let sender_waits = hop.waits
+            || hop.receiver.is_none()
+            || hop.sender.is_some_and(|run| workflow[run].outcome == Outcome::Unfinished);
+        if let Some(previous) = hop.previous.filter(|_| sender_waits) {
             let (news, stalled) = &mut beneath[previous.index()];
             *news = last_news.max(*news);
             *stalled |= is_held_up || stall.is_some();

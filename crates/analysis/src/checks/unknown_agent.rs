@@ -55,7 +55,8 @@ pub(crate) fn sightings<'w>(workflow: &'w Reconstruction) -> impl Iterator<Item 
             [Some(&hop.handoff.sender), hop.handoff.receiver.as_ref()].into_iter().flatten();
         names.map(|name| Sighting { name, step: hop.anchor, seen_as: SeenAs::Party })
     });
-    let runs = workflow.runs.iter();
+    // An agent with no span of its own may be known only from the handoff that it sent.
+    let runs = workflow.runs.iter().filter(|run| workflow[run.step].kind != StepKind::Handoff);
     let runs = runs.map(|run| Sighting { name: &run.agent, step: run.step, seen_as: SeenAs::Run });
     let mut agents: Vec<_> = runs.chain(parties).collect();
     agents.sort_by_key(|it| !matches!(workflow[it.step].kind, StepKind::Agent | StepKind::Handoff));

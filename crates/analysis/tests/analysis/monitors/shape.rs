@@ -147,6 +147,18 @@ fn an_edge_deduced_from_order_waits_for_the_agents_in_between() {
 }
 
 #[test]
+fn an_agent_called_as_a_tool_is_judged_before_its_caller_ends() {
+    let mut running = scenario(|s| {
+        s.agent("a", |s| {
+            s.tool_around("ask", |s| s.agent("b", |s| s)).with("gen_ai.agent.name", "a")
+        })
+    });
+    let workflow = analyze(&running.lost().records(), &table("edges = []")).unwrap();
+    let finding = workflow.findings.iter().find(|it| it.kind == Kind::UnexpectedEdge).unwrap();
+    assert_eq!(finding.due, Due::Now);
+}
+
+#[test]
 fn an_agent_outside_the_list_is_unknown() {
     let run = scenario(|s| delegations(s, &["a", "b", "a", "b"], &plain));
     assert_silent(&run, &rules("known_agents = ['a', 'b']"));
