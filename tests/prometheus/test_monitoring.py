@@ -48,7 +48,11 @@ def start(stack, folder, announcement, *command):
     stack.callback(process.wait)
     stack.callback(process.kill)
     pattern = announcement + r".*(127\.0\.0\.1:[1-9]\d*)"
-    return "http://" + eventually(lambda: re.search(pattern, log.read_text()))[1]
+    eventually(
+        lambda: process.poll() is not None or re.search(pattern, log.read_text())
+    )
+    assert process.poll() is None, log.read_text()
+    return "http://" + re.search(pattern, log.read_text())[1]
 
 
 def overreach(receiver):
@@ -164,7 +168,7 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(live):
         cwd=Path(__file__).parent,
         check=True,
     )
-    for name in re.findall(r"\btracebaton_\w+", RULES.read_text()):
+    for name in re.findall(r"(?<!:)tracebaton_\w+", RULES.read_text()):
         assert re.search(rf"^{name}\b", metrics, re.MULTILINE), name
 
 

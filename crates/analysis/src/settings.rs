@@ -24,7 +24,19 @@ impl SettingError {
 /// Reads a file into a type whose structs are `#[serde(deny_unknown_fields)]`.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, SettingError> {
     toml::from_str(text).map_err(|error| {
-        SettingError::at(text, error.span().unwrap_or_default(), with_suggestion(error.message()))
+        let mut error = SettingError::at(
+            text,
+            error.span().unwrap_or_default(),
+            with_suggestion(error.message()),
+        );
+        // Text pasted from a document looks right, so the cause would not be seen. The line itself
+        // is not quoted: it may hold a secret.
+        let line = text.lines().nth(error.line - 1).unwrap_or_default();
+        if line.contains(['\u{a0}', '“', '”', '‘', '’']) || line.starts_with("```") {
+            error.message +=
+                "; retype this line with plain spaces and straight quotes, or remove it";
+        }
+        error
     })
 }
 
@@ -36,7 +48,8 @@ pub fn with_suggestion(message: &str) -> String {
         _ => {
             return message
                 .replace("invalid type: map", "found a table")
-                .replace("a sequence", "a list");
+                .replace("a sequence", "a list")
+                .replace("expected u32", "expected a whole number, 0 or more");
         }
     };
     let mut names = message.split('`').skip(1).step_by(2);

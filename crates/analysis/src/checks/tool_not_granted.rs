@@ -42,8 +42,10 @@ pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Re
     }
 }
 
+/// The steps that make handoffs: each anchor, and a tool call that a handoff's record lies in.
 pub(crate) fn hop_anchors(workflow: &Reconstruction) -> HashSet<StepIx> {
-    workflow.hops.iter().map(|hop| hop.anchor).collect()
+    let anchors = workflow.hops.iter().map(|hop| hop.anchor);
+    anchors.clone().chain(anchors.filter_map(|anchor| workflow[anchor].parent)).collect()
 }
 
 /// The run's tool calls, without those that are handoffs: edges govern these.

@@ -67,7 +67,11 @@ fn a_bad_file_is_refused_with_its_line_and_a_remedy() {
             "line 9: unknown key `handoffs`; did you mean `handoff`?",
         ),
         ("max_depth = 4", "colour = 4", "line 6: unknown key `colour`; here it can be `match`, "),
-        ("max_depth = 4", "max_depth = -4", "line 6: "),
+        (
+            "max_depth = 4",
+            "max_depth = -4",
+            "line 6: invalid value: integer `-4`, expected a whole number",
+        ),
         (
             "\"5s\"",
             "5",
@@ -102,6 +106,12 @@ fn a_bad_file_is_refused_with_its_line_and_a_remedy() {
         let error = parse(&EXAMPLE.replacen(good, bad, 1), "{}").unwrap_err();
         assert!(error.starts_with(expected), "{bad}: {error}");
     }
+}
+
+#[test]
+fn quotes_pasted_from_a_document_are_pointed_out() {
+    let error = parse(&EXAMPLE.replace("\"5s\"", "“5s”"), "{}").unwrap_err();
+    assert!(error.starts_with("line 7: ") && error.contains("straight quotes"), "{error}");
 }
 
 #[test]

@@ -102,6 +102,20 @@ fn a_receiver_calls_only_the_tools_it_was_given() {
 }
 
 #[test]
+fn a_tool_that_only_hands_off_needs_no_grant() {
+    let run = scenario(|s| {
+        s.agent("a", |s| {
+            s.handoff("a", "b", |s| {
+                s.agent("b", |s| {
+                    s.tool_around("start_c", |s| s.handoff("b", "c", |s| s.agent("c", |s| s)))
+                })
+            })
+        })
+    });
+    assert_silent(&run, &on_edge("tools = []"));
+}
+
+#[test]
 fn a_policy_refusal_is_not_an_agents_own_no() {
     let deciding =
         |fields: &[(&str, &str)]| scenario(|s| s.agent("a", |s| s.event("agent.decision", fields)));
