@@ -34,8 +34,16 @@ export function duration(ms: number): string {
   if (ms < 1) return `${Math.round(ms * 1000)} µs`;
   if (ms < 1000) return `${THREE_DIGITS.format(ms)} ms`;
   if (ms < MINUTE) return `${THREE_DIGITS.format(ms / 1000)} s`;
-  if (ms < HOUR) return `${THREE_DIGITS.format(ms / MINUTE)} min`;
-  return ms < DAY ? `${THREE_DIGITS.format(ms / HOUR)} h` : `${THREE_DIGITS.format(ms / DAY)} d`;
+  if (ms < HOUR) return `${Math.floor(ms / MINUTE)} min ${Math.floor((ms % MINUTE) / 1000)} s`;
+  if (ms < DAY) return `${Math.floor(ms / HOUR)} h ${Math.floor((ms % HOUR) / MINUTE)} min`;
+  return `${THREE_DIGITS.format(ms / DAY)} d`;
+}
+
+/** A time since some start, precise enough to tell it from one `apart` milliseconds later. */
+export function elapsed(ms: number, apart: number): string {
+  if (ms < 1000 || apart > ms / 100) return duration(ms);
+  const seconds = `${((ms % MINUTE) / 1000).toFixed(3)} s`;
+  return ms < MINUTE ? seconds : `${Math.floor(ms / MINUTE)} min ${seconds}`;
 }
 
 export const between = (from: string, to: string) => duration(instant(to) - instant(from));

@@ -5,7 +5,7 @@ import { select, useSelection } from "../selection";
 import { type Arrow, INSET } from "./layout";
 import { inView, type Viewport } from "./Marks";
 
-const APART = 12;
+const APART = 24;
 const HEAD = 5;
 
 /** The handoffs between lanes, and the answers that came back. */
@@ -15,8 +15,18 @@ export function Arrows({ arrows, viewport }: { arrows: readonly Arrow[]; viewpor
   const selection = useSelection();
   const isSelected = (it: Arrow) => it.handoff === selection.handoff && it.leg === selection.leg;
   const findingOn = (it: Arrow) => model.findingsOn(it.handoff, it.leg)[0];
+  const matters = (it: Arrow) => isSelected(it) || !!findingOn(it);
 
-  const placed = inView(arrows, viewport, APART, (it) => isSelected(it) || !!findingOn(it));
+  const [requests = [], answers = []] = ["request", "result"].map((leg) =>
+    inView(
+      arrows.filter((it) => it.leg === leg),
+      viewport,
+      APART,
+      matters,
+    ),
+  );
+  const isCrowded = requests.length > viewport.width / (2 * APART);
+  const placed = [...requests, ...answers.filter(({ item }) => !isCrowded || matters(item))];
   const drawn = placed.map(({ item, left, right }) => ({
     arrow: item,
     key: item.handoff.id + item.leg,

@@ -3,7 +3,7 @@ import { useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState }
 import { AgentName } from "../../design/agents";
 import { IconButton } from "../../design/buttons";
 import { useAddress } from "../../lib/address";
-import { duration } from "../../lib/format";
+import { elapsed } from "../../lib/format";
 import { useWidth } from "../../lib/useWidth";
 import { Legend } from "../Legend";
 import { useModel } from "../model";
@@ -68,6 +68,8 @@ export function Lanes() {
   const lanes = layout.lanes.filter(
     (it) => it.top + it.height > viewport.top && it.top < viewport.bottom,
   );
+  const timeAt = (x: number) => scale.timeAt(x / width);
+  const apart = ((timeAt(scroll.left + room) - timeAt(scroll.left)) * TICK_EVERY) / room;
   const firstTick = Math.ceil(scroll.left / TICK_EVERY);
   const ticks = Array.from(
     { length: Math.ceil(room / TICK_EVERY) },
@@ -91,7 +93,7 @@ export function Lanes() {
               <div>
                 {ticks.map((x) => (
                   <span key={x} style={{ left: MARGIN + x - scroll.left }}>
-                    {duration(scale.timeAt(x / width))}
+                    {elapsed(timeAt(x), apart)}
                   </span>
                 ))}
               </div>

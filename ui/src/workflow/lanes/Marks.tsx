@@ -100,7 +100,7 @@ export function Marks({ lane, viewport }: { lane: Lane; viewport: Viewport }) {
               style={{ left, width, top: rowTop(lane, row) }}
               onClick={() => address.go(select.step(step))}
             >
-              {width >= ICON &&
+              {width >= 0.8 * ICON &&
                 (finding ? <SeverityIcon {...finding} /> : <StepIcon kind={step.kind} />)}
               {width >= (step.kind === "model_call" ? 4 : 2.6) * ICON && (
                 <span className="clip">{stepName(step)}</span>

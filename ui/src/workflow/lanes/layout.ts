@@ -105,17 +105,23 @@ function arrowsOf(handoff: Handoff, lanes: Map<string | null, Lane>, model: Mode
   const to = (handoff.receiver != null && lanes.get(handoff.receiver)) || from;
   const sent = handoff.sent_at ?? handoff.received_at;
   const start = Math.max(0, sent ? model.offset(sent) : (to.runs[0]?.start ?? 0));
-  const end = Math.max(start, handoff.received_at ? model.offset(handoff.received_at) : start);
+  const received = handoff.received_at && Math.max(start, model.offset(handoff.received_at));
+  const run = typeof received === "number" ? runFrom(to, received) : undefined;
+  const end = Math.max(received || start, run?.start ?? 0);
   const request: Arrow = { handoff, leg: "request", from, to, start, end };
-  const answered =
-    model.isAnswered(handoff) && to !== from && to.runs[firstIndex(to.runs, (it) => it.end > end)];
-  if (!answered || answered.step.outcome === "unfinished") return [request];
-  const { end: at } = answered;
-  return [request, { handoff, leg: "result", from: to, to: from, start: at, end: at }];
+  if (!run || to === from || !model.isAnswered(handoff) || run.step.outcome === "unfinished")
+    return [request];
+  const resumed = Math.max(run.end, runFrom(from, run.end)?.start ?? 0);
+  return [request, { handoff, leg: "result", from: to, to: from, start: run.end, end: resumed }];
+}
+
+/** The run under way at a time, or else the next. */
+function runFrom({ runs }: Lane, time: number) {
+  return runs[firstIndex(runs, ({ end }) => end > time)];
 }
 
 /** The first index at which `reached` holds, given that it holds from there on. */
-export function firstIndex<T>(items: readonly T[], reached: (item: T) => boolean): number {
+function firstIndex<T>(items: readonly T[], reached: (item: T) => boolean): number {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -155,6 +161,7 @@ export function trueScale(length: number): Scale {
  */
 export function evenScale({ lanes, arrows }: Layout): Scale {
   const weights = new Map<number, number>([[0, 0]]);
+  const isShort = lanes.flatMap((lane) => lane.rows.flat()).length <= 10;
   const weigh = (time: number, weight = 0) =>
     weights.set(time, Math.max(weight, weights.get(time) ?? 0));
   for (const lane of lanes) {
@@ -162,7 +169,7 @@ export function evenScale({ lanes, arrows }: Layout): Scale {
     for (const { start, end, kind, name } of lane.rows.flat()) {
       // One model's name repeated along a lane says little, and a tool's says a lot.
       const letters =
-        end > start && kind !== "model_call" ? Math.min(name.length, LONGEST_NAME) : 0;
+        end > start && (isShort || kind !== "model_call") ? Math.min(name.length, LONGEST_NAME) : 0;
       weigh(start, ICON + LETTER * letters);
       weigh(end);
     }

@@ -1,1 +1,0 @@
-import{_t as e,wt as t}from"./index-88aQSCY4.js";function n(n,r=`1970-01-02`){let i={by:n,since:r,interval:`100y`};return e.useQuery(`get`,`/api/v1/statistics`,{params:{query:i}},{placeholderData:t})}export{n as t};
