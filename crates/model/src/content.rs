@@ -36,6 +36,8 @@ fn is_bulky(value: &Value) -> bool {
     }
 }
 
+/// By where a convention puts content, or else by the key's last word, so that an application's own
+/// `user_query` or `app.tool.result` counts too.
 fn names_content(key: &str) -> bool {
     let (namespace, rest) = key.split_once('.').unwrap_or((key, ""));
     let under = |names: &[&str]| {
@@ -43,31 +45,77 @@ fn names_content(key: &str) -> bool {
             rest.strip_prefix(name).is_some_and(|tail| tail.is_empty() || tail.starts_with('.'))
         })
     };
-    match namespace {
-        "gen_ai" => under(&[
-            "input.messages",
-            "output.messages",
-            "system_instructions",
-            "prompt",
-            "completion",
-            "tool.call.arguments",
-            "tool.call.result",
-            "tool.definitions",
-            "memory.query.text",
-            "memory.records",
-            "retrieval",
-            "evaluation.explanation",
-        ]),
-        "handoff" => rest == "payload",
+    let by_convention = match namespace {
+        "gen_ai" | "llm" | "ai" if under(&["usage", "token_count", "cost"]) => return false,
+        "gen_ai" => {
+            under(&["prompt", "completion", "retrieval", "input.messages", "output.messages"])
+        }
+        "handoff" => return rest == "payload",
         "decision" => under(&["reasoning", "input", "options"]),
-        "exception" => under(&["message", "stacktrace"]),
-        "input" | "output" => rest != "mime_type",
-        "llm" => under(&["input_messages", "output_messages", "prompts", "prompt_template"]),
+        "input" | "output" => return rest != "mime_type",
+        "llm" => {
+            under(&["input_messages", "output_messages", "prompts", "prompt_template", "choices"])
+                || under(&["tools", "function_call"])
+        }
         "retrieval" | "reranker" | "embedding" => !rest.ends_with("model_name"),
-        "ai" => under(&["prompt", "response.text", "response.toolCalls", "response.reasoning"]),
-        "content" | "message" | "reasoning" | "prompt" | "response" => rest.is_empty(),
+        "ai" => under(&["prompt", "response.toolCalls", "response.object", "response.files"]),
+        "langfuse" => {
+            under(&["observation.input", "observation.output", "trace.input", "trace.output"])
+        }
+        "mcp" => under(&["request", "response"]) && !rest.ends_with(".id"),
+        "db" => rest == "statement",
+        "events" | "all_messages_events" | "crew_agents" | "crew_tasks" | "reason" => true,
         _ => false,
-    }
+    };
+    by_convention || is_content_word(key.rsplit(['.', '_']).next().unwrap_or(key))
+}
+
+fn is_content_word(word: &str) -> bool {
+    matches!(
+        word.strip_suffix('s').unwrap_or(word),
+        "prompt"
+            | "instruction"
+            | "template"
+            | "description"
+            | "definition"
+            | "schema"
+            | "history"
+            | "input"
+            | "request"
+            | "query"
+            | "question"
+            | "task"
+            | "context"
+            | "payload"
+            | "argument"
+            | "arg"
+            | "kwarg"
+            | "parameter"
+            | "param"
+            | "variable"
+            | "option"
+            | "output"
+            | "response"
+            | "completion"
+            | "result"
+            | "answer"
+            | "reply"
+            | "summary"
+            | "reasoning"
+            | "rationale"
+            | "thought"
+            | "explanation"
+            | "message"
+            | "msg"
+            | "content"
+            | "text"
+            | "body"
+            | "value"
+            | "stacktrace"
+            | "document"
+            | "record"
+            | "embedding"
+    )
 }
 
 impl Record {

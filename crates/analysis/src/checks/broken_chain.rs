@@ -91,7 +91,10 @@ fn at_tops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
             let message = format!(
                 "span {parent} never arrived, so {loss}; check that its service exports every span, and flushes before it exits"
             );
-            raise(finding(severity, message).once_in_trace(parent.hex().as_str()));
+            // Where no handoff is affected, one note for the trace is enough.
+            let subject =
+                if severity == Severity::Info { String::new() } else { parent.to_string() };
+            raise(finding(severity, message).once_in_trace(&subject));
         } else if span.parent_id.is_none()
             && span.name.starts_with("a2a.server.")
             && at == workflow.root()

@@ -13,14 +13,13 @@ pub(super) const DIALECT: Dialect = Dialect {
     ..Dialect::BLANK
 };
 
-/// The SDK ends its event queues by this exception.
-pub(super) fn steering(exception: &str) -> Option<Outcome> {
-    (exception == "QueueShutDown").then_some(Outcome::Ok)
-}
-
 fn read(step: &mut Step) {
     let Some(span) = step.span() else { return };
     step.facts.protocol = Protocol::A2a;
+    // The SDK polls and closes its event queues by exceptions.
+    if step.failed() && span.name.starts_with("a2a.server.events.") {
+        step.outcome = Outcome::Ok;
+    }
     let method = step.text(&["a2a.method.name"]).or(span.name.rsplit('.').next());
     let sends = matches!(method, Some("SendMessage" | "SendStreamingMessage"))
         || matches!(method, Some("message/send" | "message/stream"))

@@ -3,21 +3,33 @@
 //! It has no spans for model calls. An agent's replies, tokens and tool results show in the messages
 //! that it sends to its team's output, so the span that sent such a message stands for the call.
 
-use super::Dialect;
 use super::json::{Json, Object};
 use super::reader::{Draft, Side};
+use super::{Dialect, Standing};
 use crate::reconstruct::{PartKind, Role, Step, StepIx, StepKind, Tokens};
 
 pub(super) const DIALECT: Dialect = Dialect {
     span: |_, name| name.starts_with("autogen "),
-    read: |step| {
-        step.is_plumbing();
-        step.facts.relay = true;
-    },
+    read,
     refine,
     content,
     ..Dialect::BLANK
 };
+
+const UUID_LENGTH: usize = 36;
+
+fn read(step: &mut Step) {
+    step.is_plumbing();
+    step.facts.relay = true;
+    // Agents built on the runtime alone, and those of older versions, have no span of their own.
+    let manages =
+        step.text(&["recipient_agent_class"]).is_some_and(|it| it.ends_with("ChatManager"));
+    if let Some(recipient) = step.text(&["recipient_agent_type"]).filter(|_| !manages) {
+        // A team adds its own id to each member's name.
+        let member = recipient.rsplit_once('_').filter(|(_, team)| team.len() == UUID_LENGTH);
+        step.is_agent(member.map_or(recipient, |it| it.0), Standing::IfItCallsAModel);
+    }
+}
 
 /// The message that a delivery took to the team's output.
 fn delivered<'a>(step: &Step<'a>) -> Option<Object<'a>> {

@@ -152,6 +152,9 @@ fn outcome(step: &Step) -> Outcome {
         .into_iter()
         .chain([span.attributes.text("error.type"), span.status.message.as_str()])
         .filter_map(|text| text?.split(['(', ':']).next()?.rsplit('.').next());
-    let steering = |name| langgraph::steering(name).or_else(|| a2a::steering(name));
-    names.find_map(steering).unwrap_or(if failed { Outcome::Failed } else { Outcome::Ok })
+    names.find_map(langgraph::steering).unwrap_or(if failed {
+        Outcome::Failed
+    } else {
+        Outcome::Ok
+    })
 }

@@ -236,7 +236,8 @@ impl<'a> Reconstruction<'a> {
             _ if root.facts.relay || serves && !root.facts.container => stated().or(first_agent),
             _ => None,
         };
-        root.facts.workflow_name.or(better).unwrap_or(root.name)
+        let own = root.span().map_or(root.name, |span| &span.name);
+        root.facts.workflow_name.or(better).unwrap_or(own)
     }
 
     /// The step with this step id, or else the span with this span id.

@@ -68,6 +68,11 @@ pub(super) fn grow(records: &[Record]) -> (Vec<Step<'_>>, bool) {
             steps[above.index()].subtree_end = steps[above.index()].subtree_end.max(end);
         }
     }
+    // An unfinished span has lasted at least as long as everything else.
+    let latest = steps.iter().map(|step| step.end).max().unwrap_or_default();
+    for step in steps.iter_mut().filter(|it| it.span().is_some_and(|span| !span.is_finished())) {
+        step.end = latest;
+    }
     align_clocks(0..steps.len(), &mut steps);
     (steps, whole)
 }

@@ -1,6 +1,7 @@
 //! The encodings that records arrive and leave in.
 
 mod arbitrary;
+mod content;
 mod files;
 mod json;
 mod protobuf;

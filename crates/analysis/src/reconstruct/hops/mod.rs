@@ -68,7 +68,7 @@ fn handoff_id(parts: &[&[u8]]) -> HandoffId {
 }
 
 impl<'a> Hops<'_, 'a> {
-    /// Adds an inferred hop.
+    /// Adds a hop, as an inferred one.
     fn add(
         &mut self,
         anchor: StepIx,
