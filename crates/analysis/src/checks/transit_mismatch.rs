@@ -1,10 +1,11 @@
 //! `transit_mismatch`: what was received is not what was sent.
 
 use super::{Expected, Report};
-use crate::reconstruct::Reconstruction;
-use crate::{Kind, Leg, Severity, Verdict};
+use crate::dialects::Field;
+use crate::reconstruct::{Hop, Reconstruction};
+use crate::{Due, Kind, Leg, Severity, Verdict};
 
-pub(super) fn check(workflow: &Reconstruction, _: &Expected, report: &mut Report) {
+pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Report) {
     const KIND: Kind = Kind::TransitMismatch;
     for (at, hop) in workflow.each_hop() {
         for (leg, payload) in hop.handoff.legs() {
@@ -21,7 +22,13 @@ pub(super) fn check(workflow: &Reconstruction, _: &Expected, report: &mut Report
                             "{sender} got back something other than what {receiver} answered"
                         ),
                     };
-                    let finding = workflow.hop_finding(KIND, Severity::Error, at, leg, message);
+                    let due = if is_paired_for_certain(workflow, hop) {
+                        Due::Now
+                    } else {
+                        workflow.once_settled(rules)
+                    };
+                    let finding =
+                        workflow.hop_finding(KIND, Severity::Error, at, leg, message).when(due);
                     let ends = hop
                         .attempts
                         .last()
@@ -44,4 +51,16 @@ pub(super) fn check(workflow: &Reconstruction, _: &Expected, report: &mut Report
             }
         }
     }
+}
+
+/// A receiver found by its name alone may be that of another handoff, whose record is yet to come.
+fn is_paired_for_certain(workflow: &Reconstruction, hop: &Hop) -> bool {
+    let Some(receiver) = hop.receiver.map(|run| workflow[run].step) else { return true };
+    let (sent, received) = (&workflow[hop.last_try()], &workflow[receiver]);
+    let shares = |id| sent.stated(id).is_some_and(|it| Some(it) == received.stated(id));
+    workflow.whole
+        || workflow.contains(hop.last_try(), receiver)
+        // A span's events all come together.
+        || sent.event.is_some()
+        || !sent.failed() && (shares(Field::Id) || shares(Field::TaskId))
 }

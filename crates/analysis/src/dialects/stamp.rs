@@ -4,7 +4,7 @@ use tracebaton_model::{Text, Value};
 
 use super::Json;
 
-/// The order matters: the terms of a handoff come first, and a receiver's fields stand together.
+/// The order matters: ids come first, then the terms of a handoff, and a receiver's fields stand together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Field {
     Id,
@@ -107,6 +107,10 @@ impl<'a> Stamp<'a> {
         let mut terms = *other;
         terms.0[Field::SentHash as usize..].fill(None);
         self.fill_from(&terms);
+    }
+
+    pub fn has_id(&self) -> bool {
+        self.0[..=Field::MessageId as usize].iter().any(Option::is_some)
     }
 
     /// Whether it has a field that only a receiver can give.

@@ -96,7 +96,7 @@ impl Reconstruction<'_> {
     /// not part of it: that shows in the receiver's prompts.
     pub fn carried(&self, hop: HopIx, leg: Leg) -> Vec<Carried<'_>> {
         let it = &self[hop];
-        let anchor = it.attempts.last().copied().unwrap_or(it.anchor);
+        let anchor = it.last_try();
         let tool = Some(anchor).filter(|it| self[*it].kind == StepKind::ToolCall);
         let tool = tool.or(self[anchor].place.tool.filter(|_| self[anchor].facts.states_handoff));
         let receiver = it.receiver.map(|run| &self[run]);

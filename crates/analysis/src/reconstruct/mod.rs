@@ -82,6 +82,13 @@ pub struct Run {
     returned: bool,
 }
 
+impl Run {
+    /// Whether its span shows that it was over by then.
+    fn has_ended_by(&self, time: Timestamp) -> bool {
+        !self.implicit && self.outcome != Outcome::Unfinished && self.end <= time
+    }
+}
+
 /// A handoff, with what the checks need to know beyond its public form.
 #[derive(Debug, Clone)]
 pub struct Hop {
@@ -109,6 +116,13 @@ pub struct Hop {
     pub attempts: Vec<StepIx>,
     /// The model call in which the sender last spoke before handing off.
     pub spoken_in: Option<StepIx>,
+}
+
+impl Hop {
+    /// The anchor of the try that counts.
+    pub fn last_try(&self) -> StepIx {
+        self.attempts.last().copied().unwrap_or(self.anchor)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

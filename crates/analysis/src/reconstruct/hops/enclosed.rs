@@ -23,25 +23,31 @@ const SHARED_IDS: [Field; 3] = [Field::MessageId, Field::Id, Field::TaskId];
 impl Hops<'_, '_> {
     pub(super) fn find_enclosed(&mut self, pending: &Pending) {
         let mut carriers = None;
+        // For each tree and each entry into one, when its first run ended.
+        let mut first_ended = HashMap::default();
         let depths_are_own = self.depths_are_own();
         for at in (0..self.workflow.runs.len()).map(RunIx::new) {
             let (workflow, run) = (&*self.workflow, &self.workflow[at]);
-            if run.hop.is_some() {
+            // Of the agents that take up a task in turn, only the first got it from outside.
+            let part = run.place.entry.unwrap_or(run.place.top);
+            let follows =
+                run.caller.is_none() && *first_ended.entry(part).or_insert(run.end) < run.start;
+            if run.hop.is_some() || follows && run.place.entry.is_some() {
                 continue;
             }
             let linked = run.place.source.and_then(|it| Some((it, workflow[it].run?)));
             let linked = linked.filter(|(_, it)| *it != at && workflow[*it].start <= run.start);
             if let Some((source, sender)) = linked.filter(|(_, it)| Some(*it) != run.caller) {
-                let shape = if run.place.queued { Shape::Queue } else { Shape::Switch };
+                let shape = if self.is_queued(source, at) { Shape::Queue } else { Shape::Switch };
                 self.add(source, Some(sender), Some(at), shape);
             } else if run.caller.is_some() {
                 if !run.place.contained || run.returned {
                     self.add_nested(at, pending);
                 }
-            } else if let Some(sent) = self.sent_by_id(at, &mut carriers) {
+            } else if let Some(sent) = self.sent_by_id(at, &mut carriers).filter(|_| !follows) {
                 let anchor =
                     workflow[sent].place.tool.or(workflow[sent].place.send).unwrap_or(sent);
-                let queued = run.place.queued || workflow[sent].place.queued;
+                let queued = run.place.queue.or(workflow[sent].place.queue).is_some();
                 self.add(
                     anchor,
                     workflow[sent].run,
@@ -72,16 +78,15 @@ impl Hops<'_, '_> {
         }
         let anchor = run.place.tool.or(run.place.send).unwrap_or(run.step);
         let origin = if anchor == run.step { workflow[sender].step } else { anchor };
-        let shape = match self.enclosed_shape(origin, at) {
-            Shape::Delegation
-                if !workflow[sender].implicit
-                    && workflow[sender].outcome != Outcome::Unfinished
-                    && workflow[sender].end < run.start =>
-            {
-                Shape::Queue
-            }
-            shape => shape,
-        };
+        let shape = self.enclosed_shape(origin, at);
+        let caller = &workflow[sender];
+        // A child that starts after its parent has ended was left for later.
+        if shape == Shape::Delegation && caller.has_ended_by(run.start) {
+            let ended = caller.end;
+            let hop = self.add(anchor, Some(sender), Some(at), Shape::Queue);
+            self.workflow[hop].handoff.sent_at = Some(ended);
+            return;
+        }
         // Calling an agent again just after it failed is another try at the same handoff.
         let retried = self.last_sent[sender.index()].filter(|hop| {
             let (hop, earlier) = (&workflow[*hop], workflow[*hop].receiver.map(|it| &workflow[it]));

@@ -109,7 +109,7 @@ impl<'a> Hops<'_, 'a> {
             let [by_sender, by_receiver] = [hop.sender, hop.receiver]
                 .map(|run| run.and_then(|it| produced.get(&it)).unwrap_or(&nothing));
             let form = statement.str(Field::HashForm).unwrap_or(DEFAULT_FORM);
-            let last_try = &self.workflow[hop.attempts.last().copied().unwrap_or(hop.anchor)];
+            let last_try = &self.workflow[hop.last_try()];
             // A statement on the sender's own span was made at some time before that ended.
             let sent_at =
                 if last_try.kind == StepKind::Agent { last_try.end } else { last_try.start };

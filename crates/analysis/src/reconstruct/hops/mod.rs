@@ -80,7 +80,7 @@ impl<'a> Hops<'_, 'a> {
         let (at, step) = (HopIx::new(workflow.hops.len()), &workflow[anchor]);
         let handoff = Handoff {
             id: handoff_id(&[step.id().as_bytes()]),
-            sender: sender.map(|run| workflow[run].agent.clone()).unwrap_or_default(),
+            sender: sender.map_or_else(|| step.service().into(), |run| workflow[run].agent.clone()),
             receiver: receiver.map(|run| workflow[run].agent.clone()),
             shape,
             origin: HandoffOrigin::Inferred,
@@ -128,7 +128,7 @@ impl<'a> Hops<'_, 'a> {
         let (workflow, run) = (&*self.workflow, &self.workflow[receiver]);
         let elsewhere = || workflow[anchor].service() != workflow[run.step].service();
         match (run.place.protocol, run.place.tool) {
-            _ if run.place.queued => Shape::Queue,
+            _ if self.is_queued(anchor, receiver) => Shape::Queue,
             (Protocol::Mcp, Some(_)) => Shape::Tool,
             (Protocol::A2a, _) => Shape::Remote,
             _ if elsewhere() => Shape::Remote,
@@ -137,6 +137,12 @@ impl<'a> Hops<'_, 'a> {
             (_, Some(_)) => Shape::Tool,
             _ => Shape::Delegation,
         }
+    }
+
+    /// Whether a queue lies between the two, and not merely above both.
+    fn is_queued(&self, from: StepIx, receiver: RunIx) -> bool {
+        let queue = self.workflow[receiver].place.queue;
+        queue.is_some_and(|it| it == from || !self.workflow.contains(it, from))
     }
 
     /// A log record that names only its task belongs to the run that received that.

@@ -34,6 +34,11 @@ impl<'a> Hops<'_, 'a> {
         if attempts.is_empty() {
             return;
         }
+        for (step, attempt) in &attempt_of {
+            if attempts[*attempt].step != *step && self.workflow[*step].kind == StepKind::Handoff {
+                self.workflow[*step].is_plumbing();
+            }
+        }
         let mut taken = vec![false; self.workflow.runs.len()];
         self.pair_enclosed(&mut attempts, &attempt_of, &mut taken);
         chain_retries(self.workflow, &mut attempts);
@@ -211,7 +216,7 @@ impl<'a> Hops<'_, 'a> {
         let (run, sender) = (&workflow[receiver], sender.map(|run| &workflow[run]));
         let origin = sender.filter(|_| run.step == attempt.step).map_or(attempt.step, |it| it.step);
         let outlasted =
-            sender.is_some_and(|it| !it.implicit && it.end <= run.start && step.end <= run.start);
+            sender.is_some_and(|it| it.has_ended_by(run.start) && step.end <= run.start);
         let shape = self.enclosed_shape(origin, receiver);
         let beneath = workflow.contains(origin, run.step)
             || sender.is_some_and(|it| workflow.contains(it.step, run.step));
@@ -245,14 +250,11 @@ fn gather<'a>(workflow: &Reconstruction<'a>) -> (Vec<Attempt<'a>>, HashMap<StepI
     for at in statements {
         let (step, stamp) = (&workflow[at], workflow[at].stamp().copied().unwrap_or_default());
         let agrees = |other: &usize| {
-            [Field::Id, Field::TaskId, Field::Sender, Field::Receiver, Field::Attempt]
-                .into_iter()
-                .all(|it| {
-                    stamp
-                        .label(it)
-                        .zip(attempts[*other].stamp.label(it))
-                        .is_none_or(|(a, b)| a == b)
-                })
+            let equal = |it| Some(stamp.label(it)? == attempts[*other].stamp.label(it)?);
+            // A server may give the task its own id while the handoff is under way.
+            let same_task = equal(Field::Id).or_else(|| equal(Field::TaskId));
+            let rest = [Field::Sender, Field::Receiver, Field::Attempt].map(equal);
+            same_task != Some(false) && !rest.contains(&Some(false))
         };
         // One handoff may be stated by a span and a record within it, or by an event and a log record.
         let around = step.place.statement.and_then(|it| attempt_of.get(&it).copied());

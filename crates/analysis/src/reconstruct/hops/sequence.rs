@@ -136,7 +136,11 @@ impl Hops<'_, '_> {
 
     fn add_switch(&mut self, sender: RunIx, receiver: RunIx) {
         let (run, ended) = (&self.workflow[receiver], self.workflow[sender].end);
-        let shape = if run.place.queued { Shape::Queue } else { Shape::Switch };
+        let shape = if self.is_queued(self.workflow[sender].step, receiver) {
+            Shape::Queue
+        } else {
+            Shape::Switch
+        };
         let sent_at = ended.min(run.start);
         let hop = self.add(run.step, Some(sender), Some(receiver), shape);
         self.workflow[hop].handoff.sent_at = Some(sent_at);

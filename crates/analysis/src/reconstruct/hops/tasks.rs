@@ -82,7 +82,7 @@ impl Hops<'_, '_> {
 }
 
 fn state(workflow: &Reconstruction, hop: &Hop) -> TaskState {
-    let last_try = &workflow[hop.attempts.last().copied().unwrap_or(hop.anchor)];
+    let last_try = &workflow[hop.last_try()];
     let recorded = hop.states.last().map(|change| change.state);
     let gave_up = last_try.failed() && hop.waits && last_try.kind != StepKind::Agent;
     match (recorded, hop.receiver.map(|run| workflow[run].outcome)) {

@@ -26,7 +26,10 @@ pub(super) struct Place {
     pub top: StepIx,
     pub missing: Option<SpanId>,
     pub protocol: Protocol,
-    pub queued: bool,
+    /// The nearest step that put work on a queue or took it off one.
+    pub queue: Option<StepIx>,
+    /// The span that took up work which an agent sent from another trace.
+    pub entry: Option<StepIx>,
     /// Something that runs agents in turn.
     pub contained: bool,
 }
@@ -41,7 +44,7 @@ impl Place {
     }
 
     pub fn group(&self) -> Group {
-        (self.run, self.tool, self.missing.filter(|_| self.run.is_none()))
+        (self.run, self.tool.or(self.entry), self.missing.filter(|_| self.run.is_none()))
     }
 }
 
@@ -140,16 +143,25 @@ fn locate(workflow: &Reconstruction, at: StepIx, inner: &[Place]) -> Place {
             place.source = Some(link);
             place.statement =
                 workflow[link].facts.states_handoff.then_some(link).or(place.statement);
-            place.queued |= workflow[link].record.trace_id() != step.record.trace_id();
+            if workflow[link].record.trace_id() != step.record.trace_id() {
+                place.queue = Some(at);
+                place.entry = workflow[link].run.map(|_| at);
+            }
         }
         None => {}
     }
     let kind = step.span().map(|span| span.kind);
-    place.queued |=
-        !step.facts.relay && matches!(kind, Some(SpanKind::Producer | SpanKind::Consumer));
+    if !step.facts.relay && matches!(kind, Some(SpanKind::Producer | SpanKind::Consumer)) {
+        place.queue = Some(at);
+    }
     place.protocol = place.protocol.max(step.facts.protocol);
     place.send = place.send.or(step.facts.sends.then_some(at));
-    if step.stamp().is_some() && !step.facts.states_handoff && step.kind != StepKind::Agent {
+    // Within a run, a depth is that run's own.
+    let describes_task = |it: &Stamp| it.has_id() || place.run.is_none() && place.stamped.is_none();
+    if step.stamp().is_some_and(describes_task)
+        && !step.facts.states_handoff
+        && step.kind != StepKind::Agent
+    {
         place.stamped = Some(at);
     }
     place
@@ -174,7 +186,10 @@ fn continues(workflow: &Reconstruction, at: StepIx, agent: &Text) -> bool {
     if workflow[at].facts.standing == Standing::Mentioned {
         // A name that travels in baggage may be the caller's.
         let is_callers = outer.place.run.is_some_and(|it| workflow[it].agent == *agent);
-        return outer.agent == *agent || is_callers && place.statement.is_none();
+        let id = |key| workflow[outer.step].attributes().text(key);
+        let is_its_id =
+            ["agent.id", "gen_ai.agent.id"].into_iter().any(|key| id(key) == Some(agent));
+        return outer.agent == *agent || is_its_id || is_callers && place.statement.is_none();
     }
     outer.agent == *agent && place.tool.or(place.statement).is_none()
 }

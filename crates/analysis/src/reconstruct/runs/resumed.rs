@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::dialects::Field;
 use crate::reconstruct::{Reconstruction, RunIx, StepKind};
 
 /// For each run, the one that it is part of: itself, unless it resumes another.
@@ -14,7 +15,8 @@ pub(super) fn find(workflow: &mut Reconstruction) -> Vec<RunIx> {
     }
     let mut conduct = vec![Conduct::default(); workflow.runs.len()];
     for (run, step) in workflow.steps.iter().filter_map(|step| Some((step.run?, step))) {
-        conduct[run.index()].transfers |= step.facts.transfer.is_some();
+        conduct[run.index()].transfers |=
+            step.facts.transfer.is_some() || step.facts.states_handoff;
         conduct[run.index()].uses_tools |= step.kind == StepKind::ToolCall;
     }
     runs.sort_by_key(|run| (workflow[*run].place.group(), workflow[*run].start));
@@ -57,7 +59,11 @@ fn resumed(
     /// More workers than a supervisor starts at once.
     const WORKERS: usize = 64;
     let (last, this) = (&workflow[*open.last()?], &workflow[run]);
-    if last.agent == this.agent {
+    // A run that gives a receipt was handed a task of its own.
+    if workflow[this.step].stamp().is_some_and(|it| it.is_receipt() || it.get(Field::Id).is_some())
+    {
+        return None;
+    } else if last.agent == this.agent {
         let in_turn =
             workflow[last.step].parent == workflow[this.step].parent && last.end <= this.start;
         return in_turn.then_some(open.len() - 1);

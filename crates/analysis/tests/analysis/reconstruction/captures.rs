@@ -44,11 +44,13 @@ fn each_gives_its_agents_handoffs_and_model_calls() {
 }
 
 #[test]
-fn a_clean_run_has_no_warning_and_a_swapped_payload_is_found() {
+fn a_clean_run_has_no_warning_and_a_loop_or_a_swapped_payload_is_found() {
     each_capture(|name, expected, records| {
         let findings = workflows(records).into_iter().flat_map(|it| it.findings);
         let grave: Vec<_> = findings.filter(|it| it.severity > Severity::Info).collect();
-        if expected["fault"].is_null() && expected["recoverable"] != false {
+        if expected["loop"] == true {
+            assert_eq!(grave.iter().map(|it| it.kind).collect::<Vec<_>>(), [Kind::Cycle], "{name}");
+        } else if expected["fault"].is_null() && expected["recoverable"] != false {
             assert_eq!(grave, [], "{name}");
         } else if name.starts_with("plain-handoff") {
             let [finding] = &grave[..] else { panic!("{name}: {grave:?}") };

@@ -148,3 +148,24 @@ fn handoffs_outlast_the_content_they_were_read_from() {
         assert_eq!(after.agents.len(), before.agents.len(), "{folder:?}");
     }
 }
+
+#[test]
+fn only_the_first_agent_behind_a_queue_got_its_task_from_the_queue() {
+    let found = workflow(|s| {
+        let link = idle(s, "a").link();
+        s.trace(|s| {
+            s.span("consume", |s| idle(idle(s, "b"), "c"))
+                .linked(&link)
+                .edit(|span| span.kind = tracebaton_model::SpanKind::Consumer)
+        })
+    });
+    assert_eq!(hops(&found), ["a > b queue", "b > c switch"]);
+}
+
+#[test]
+fn a_span_that_carries_its_agents_id_is_no_second_agent() {
+    let found = workflow(|s| {
+        s.agent("a", |s| s.span("parse", |s| s).with("agent.id", "a-v7")).with("agent.id", "a-v7")
+    });
+    assert_eq!(found.agents.len(), 1);
+}

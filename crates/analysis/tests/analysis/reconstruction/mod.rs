@@ -16,8 +16,10 @@ use tracebaton_model::{Record, files};
 
 /// The folders of recorded telemetry, by name.
 pub fn capture_folders() -> Vec<PathBuf> {
-    let all =
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/captures")).unwrap();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
+    let all = ["captures", "topologies"]
+        .into_iter()
+        .flat_map(|it| fs::read_dir(fixtures.join(it)).unwrap());
     let mut folders: Vec<_> = all.map(|it| it.unwrap().path()).collect();
     folders.retain(|it| it.join("expected.json").exists());
     folders.sort();

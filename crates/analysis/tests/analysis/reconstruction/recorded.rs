@@ -179,10 +179,11 @@ fn a_start_record_its_span_and_its_retries_are_one_handoff_with_one_id() {
             ("receiver", "b"),
         ];
         s.handoff("a", "b", |s| {
-            with(s.log("").with("event.name", "agent.handoff"), &fields);
+            with(s.log("").with("event.name", "agent.handoff"), &fields)
+                .with("handoff.task_id", "provisional");
             with(idle(s, "b"), &[("id", UUID), ("received_payload_sha256", "02")])
         });
-        with(s, &fields);
+        with(s, &fields).with("handoff.task_id", "minted");
     };
     let all = records(|s| {
         s.agent("a", |s| {
@@ -260,4 +261,45 @@ fn the_instrumentation_report_says_what_each_hop_lacks() {
     let advice: Vec<_> = report.advice.iter().map(|it| it.adds).collect();
     assert_eq!(advice, [Aspect::Content, Aspect::Hashes, Aspect::Reasoning]);
     assert!(report.advice[1].change.starts_with("Set handoff.received_payload_sha256"));
+}
+
+#[test]
+fn a_mismatch_waits_while_the_receiver_may_be_another_handoffs() {
+    let partial = records(|s| {
+        s.span("root", |s| {
+            with(s.handoff("a", "w", |s| s), &[("payload_sha256", "01")]);
+            with(s.handoff("a", "w", |s| s), &[("payload_sha256", "02")]).lost();
+            with(idle(s, "w"), &[("received_payload_sha256", "02")])
+        })
+        .lost()
+    });
+    let found = analyze(&partial, &Rules::default()).unwrap().findings.remove(0);
+    assert!(found.kind == Kind::TransitMismatch && found.due != Due::Now);
+}
+
+#[test]
+fn a_stated_return_to_a_supervisor_is_a_handoff_of_its_own() {
+    let found = workflow(|s| {
+        s.span("LangGraph", |s| {
+            let visits = [("boss", "0", "worker", "1"), ("worker", "1", "boss", "2")];
+            let node = |s: &mut Scenario, name: &str, id: &str| {
+                with(s, &[("id", id)]);
+                s.with("span.type", "agentic.invocation").with("monocle_apptrace.version", "1");
+                s.with("entity.1.name", name).with("entity.1.type", "agent.langgraph");
+            };
+            for (name, received, to, sent) in visits {
+                node(
+                    s.agent(name, |s| with(s.handoff(name, to, |s| s), &[("id", sent)])),
+                    name,
+                    received,
+                );
+            }
+            node(idle(s, "boss"), "boss", "2");
+            s
+        })
+    });
+    assert_eq!(
+        (hops(&found), findings(&found)),
+        (vec!["boss > worker switch".into(), "worker > boss switch".into()], vec![])
+    );
 }
