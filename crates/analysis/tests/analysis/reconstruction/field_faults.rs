@@ -193,8 +193,8 @@ fn a_clock_that_is_behind_is_flagged_and_a_long_wait_is_not() {
     assert!(steps(&queued).iter().all(|it| it.skew_ms == 0.0));
     let found = &workflows(queued)[0];
     assert_eq!(
-        (hops(found), found.handoffs[0].latency().unwrap().as_secs()),
-        (vec!["a > b queue".to_owned()], 60)
+        (hops(found), found.handoffs[0].latency().unwrap().as_secs_f64().round()),
+        (vec!["a > b queue".to_owned()], 60.0)
     );
 }
 
