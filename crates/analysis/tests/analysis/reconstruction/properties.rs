@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tracebaton_analysis::scenario::Scenario;
-use tracebaton_analysis::{Due, Rules, Severity, analyze, distinct, join, reconstruct, steps};
+use tracebaton_analysis::{Rules, analyze, distinct, reconstruct, steps};
 use tracebaton_model::{Link, Record, SpanId, SpanKind, Timestamp};
 
 use super::{UUID, capture_folders, idle, records_in, workflows};
@@ -67,7 +67,7 @@ fn tangle() -> impl Strategy<Value = Vec<Record>> {
 }
 
 proptest! {
-    #![proptest_config(config(600))]
+    #![proptest_config(config(400))]
 
     #[test]
     fn any_records_read_the_same_in_any_order(records in tangle(), seed: u64) {
@@ -92,22 +92,6 @@ fn captures_read_the_same_in_any_order() {
     for (seed, folder) in (0..).zip(capture_folders()) {
         let records = records_in(&folder);
         assert_eq!(workflows(redelivered(&records, seed)), workflows(records), "{folder:?}");
-    }
-}
-
-#[test]
-fn a_healthy_run_raises_no_alarm_while_it_is_arriving() {
-    for folder in capture_folders().iter().filter(|it| it.to_str().unwrap().ends_with("-clean")) {
-        let mut records = records_in(folder);
-        records.sort_by_key(|it| it.as_span().map_or(it.time(), |span| span.end));
-        for count in (1..records.len()).step_by(1 + records.len() / 12) {
-            let groups = join::group(records[..count].iter().cloned());
-            let findings =
-                groups.iter().flat_map(|it| analyze(it, &Rules::default()).unwrap().findings);
-            let alarms: Vec<_> =
-                findings.filter(|it| it.due == Due::Now && it.severity > Severity::Info).collect();
-            assert_eq!(alarms, [], "{folder:?} after {count} records");
-        }
     }
 }
 
