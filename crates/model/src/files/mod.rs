@@ -29,7 +29,7 @@ pub enum Contents {
         /// Entries that are well formed but are not spans, or logs with an id to join on.
         ignored: usize,
     },
-    /// With the reason, as in "it is empty".
+    /// With the reason, as in "it holds no data".
     Other(String),
 }
 
@@ -126,7 +126,7 @@ impl Sink<'_> {
             return Ok(Contents::Other(match self.doubtful.rejections.first() {
                 _ if self.ignored > 0 => "it holds no spans, and no logs with an id".into(),
                 Some(error) => error.to_string(),
-                None => "it is empty".into(),
+                None => "it holds no data".into(),
             }));
         }
         if self.doubtful.rejected > 0 && !self.is_console {

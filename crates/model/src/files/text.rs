@@ -55,6 +55,8 @@ impl Splitter<'_, '_> {
                     self.arrays = self.arrays.saturating_sub(1);
                     self.window.advance(1);
                 }
+                // A comment, or the fence of a pasted code block.
+                (b'#', _) | (b'/', Some(b'/')) | (b'`', Some(b'`')) => self.window.skip_line()?,
                 _ => {
                     self.sink.doubt(self.window.fault("not a JSON object"));
                     self.window.skip_line()?;

@@ -69,7 +69,7 @@ fn forms(requests: [&(Signal, Vec<Record>); 2]) -> Vec<Vec<u8>> {
         gzip(&binary.each_ref().map(|it| framed(&zstd(it))).concat()),
         text.each_ref().map(|it| framed(&zstd(it.as_bytes()))).concat(),
         zstd(text.join("\n").as_bytes()),
-        format!("\n{}", text.concat()).into(),
+        format!("\n```json\n// two requests\n{}\n```", text.concat()).into(),
         text.each_ref().map(|it| format!("\u{feff}{}", pretty(it))).concat().into(),
         pretty(&format!("[{}]", text.join(","))).into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),

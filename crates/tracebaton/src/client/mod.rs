@@ -150,6 +150,9 @@ impl Client {
                 format!("\nSet {KEY_VARIABLE} to a key from `tracebaton keys create`.")
             }
             (StatusCode::UNAUTHORIZED, _) => format!("\nCheck the key in {KEY_VARIABLE}."),
+            (StatusCode::NOT_FOUND, Some(detail)) if detail.starts_with("no workflow") => {
+                format!("\nFind its id with `tracebaton list{}`.", self.url_option())
+            }
             (_, None) => "\nIs that a tracebaton server? Choose another with --url.".into(),
             _ => String::new(),
         };

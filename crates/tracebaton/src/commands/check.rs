@@ -1,18 +1,21 @@
 //! `check`: the handoffs and findings in files, with no server.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
+use serde_json::value::{RawValue, to_raw_value};
 use tracebaton_analysis::{
-    Advice, Finding, Moment, Rules, Severity, StepView, Workflow, reconstruct,
+    Advice, Finding, Moment, Severity, StepView, Unverified, Workflow, WorkflowId, reconstruct,
 };
-use tracebaton_model::Record;
+use tracebaton_model::Timestamp;
 use tracebaton_server::read_rules;
 
 use super::Exit;
 use crate::files::map_workflows;
 use crate::render::{finding, tree, workflow};
-use crate::terminal::{self, DIM, Line, Page, format::count};
+use crate::terminal::{self, DIM, ERROR, Line, Page, format::count};
 
 /// Among more workflows than this, those that pass are only counted.
 const MOST_SHOWN: usize = 20;
@@ -39,82 +42,101 @@ pub struct Check {
     json: bool,
 }
 
+/// What is kept of a workflow, which is little, since there may be many thousands.
 struct Checked {
-    workflow: Workflow,
+    order: (Timestamp, WorkflowId),
+    handoffs: usize,
+    severities: Vec<Severity>,
+    unverified: Vec<Unverified>,
     advice: Vec<Advice>,
-    steps: Vec<StepView>,
+    page: Page,
+    json: Option<Box<RawValue>>,
+}
+
+impl Checked {
+    fn reaches(&self, severity: Severity) -> bool {
+        self.severities.iter().any(|found| *found >= severity)
+    }
 }
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
         let rules = self.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
-        let (mut checked, tally) = map_workflows(&self.paths, |it| self.check(it, &rules))?;
-        checked.sort_by_key(|it| (it.workflow.started_at, it.workflow.id));
-        tally.report()?;
-        if self.json {
-            #[derive(serde::Serialize)]
-            struct Answer<'a> {
-                workflows: Vec<&'a Workflow>,
+        let (blank, setup_spans) = (Page::default(), AtomicUsize::new(0));
+        let (mut checked, mut tally) = map_workflows(&self.paths, |records| {
+            let read = reconstruct(records)?;
+            let advice = if self.json { Vec::new() } else { read.instrumentation().advice };
+            let steps = if self.tree { read.views() } else { Vec::new() };
+            let workflow = read.check(&rules).at(Moment::SETTLED);
+            if workflow.setup_only {
+                setup_spans.fetch_add(workflow.span_count, Ordering::Relaxed);
+                return None;
             }
-            terminal::print_json(&Answer {
-                workflows: checked.iter().map(|it| &it.workflow).collect(),
-            })?;
+            Some(Checked { advice, ..self.present(workflow, &steps, blank.clone()) })
+        })?;
+        if let spans @ 1.. = setup_spans.into_inner() {
+            let spans = count(spans, "span");
+            tally.note(format!("in no workflow: {spans} from constructing agents"));
+        }
+        tally.report()?;
+
+        checked.sort_by_key(|it| it.order);
+        if self.json {
+            let workflows: Vec<_> = checked.iter().filter_map(|it| it.json.as_deref()).collect();
+            terminal::print_json(&BTreeMap::from([("workflows", workflows)]))?;
         } else {
             self.print(&checked, tally.rejected)?;
         }
-        let fails = |finding: &Finding| finding.severity >= self.fail_on;
-        Ok(match checked.iter().flat_map(|it| &it.workflow.findings).any(fails) {
+        Ok(match checked.iter().any(|it| it.reaches(self.fail_on)) {
             _ if tally.rejected > 0 => Exit::BadInput,
             true => Exit::Found,
             false => Exit::Fine,
         })
     }
 
-    fn check(&self, records: &[Record], rules: &Rules) -> Option<Checked> {
-        let read = reconstruct(records)?;
-        let advice = if self.json { Vec::new() } else { read.instrumentation().advice };
-        let steps = if self.tree { read.views() } else { Vec::new() };
-        let mut workflow = read.check(rules).at(Moment::SETTLED);
-        workflow.findings = workflow.findings.into_iter().map(Finding::revealed).collect();
-        (!workflow.setup_only).then_some(Checked { workflow, advice, steps })
-    }
-
-    fn print(&self, checked: &[Checked], rejected: usize) -> Result<()> {
-        let (mut page, mut hidden) = (Page::default(), 0);
-        let notable = self.fail_on.min(Severity::Warning);
-        for Checked { workflow: it, steps, .. } in checked {
-            let passes = it.findings.iter().all(|finding| finding.severity < notable);
-            if passes && checked.len() > MOST_SHOWN && !self.all {
-                hidden += 1;
-                continue;
-            }
-            workflow::write_heading(&mut page, it);
+    fn present(&self, mut it: Workflow, steps: &[StepView], mut page: Page) -> Checked {
+        it.findings = it.findings.into_iter().map(Finding::revealed).collect();
+        if !self.json {
+            workflow::write_heading(&mut page, &it);
             if self.tree {
-                tree::write(&mut page, it, steps, false);
+                tree::write(&mut page, &it, steps, false);
             } else {
-                workflow::write_handoffs(&mut page, it);
+                workflow::write_handoffs(&mut page, &it);
             }
             finding::write_all(&mut page, &it.findings);
         }
-
-        let workflows = checked.iter().map(|it| &it.workflow);
-        workflow::write_unverified(&mut page, workflows.clone());
-        workflow::write_advice(&mut page, checked.iter().flat_map(|it| &it.advice));
-        page.gap();
-        if hidden > 0 {
-            let passed = count(hidden, "workflow");
-            page.line(Line::of(DIM, format_args!("{passed} passed; --all shows them too.")));
+        Checked {
+            order: (it.started_at, it.id),
+            handoffs: it.handoffs.len(),
+            severities: it.findings.iter().map(|finding| finding.severity).collect(),
+            json: self.json.then(|| to_raw_value(&it).expect("a workflow always serialises")),
+            unverified: it.unverified,
+            advice: Vec::new(),
+            page,
         }
-        let handoffs: usize = workflows.clone().map(|it| it.handoffs.len()).sum();
-        let severities = workflows.flat_map(|it| &it.findings).map(|finding| finding.severity);
-        let read =
-            format!("{}, {}: ", count(checked.len(), "workflow"), count(handoffs, "handoff"));
+    }
+
+    fn print(&self, checked: &[Checked], rejected: usize) -> Result<()> {
+        let shows_all = self.all || checked.len() <= MOST_SHOWN;
+        let (shown, passed): (Vec<_>, Vec<_>) = checked
+            .iter()
+            .partition(|it| shows_all || it.reaches(self.fail_on.min(Severity::Warning)));
+        let mut page = Page::default();
+        shown.iter().for_each(|it| page.section(&it.page));
+        workflow::write_unverified(&mut page, checked.iter().map(|it| &it.unverified[..]));
+        workflow::write_advice(&mut page, checked.iter().flat_map(|it| &it.advice));
+
+        page.gap();
+        if !passed.is_empty() {
+            let passed = count(passed.len(), "workflow");
+            page.line(Line::of(DIM, format_args!("{passed} passed, which --all would show.")));
+        }
+        let handoffs = count(checked.iter().map(|it| it.handoffs).sum::<usize>(), "handoff");
+        let totals = finding::totals(checked.iter().flat_map(|it| &it.severities).copied());
         let unread =
-            (rejected > 0).then(|| Line::of(terminal::ERROR, "some input could not be read"));
-        page.line(
-            Line::plain(read)
-                .then(Line::dotted([finding::totals(severities), unread.unwrap_or_default()])),
-        );
+            Line::of(ERROR, if rejected > 0 { "some input could not be read" } else { "" });
+        let read = Line::plain(format_args!("{}, {handoffs}: ", count(checked.len(), "workflow")));
+        page.line(read.then(Line::dotted([totals, unread])));
         page.print()
     }
 }

@@ -62,14 +62,14 @@ impl List {
             }
             let rows = workflows.iter().map(|it| {
                 vec![
-                    Line::of(DIM, it.id),
-                    Line::plain(format::time(it.started_at)),
                     Line::of(BOLD, &it.name).cut(32),
                     workflow::state(it.state),
                     finding::totals(it.findings.iter().map(|finding| finding.severity)),
+                    Line::plain(format::time(it.started_at)),
+                    Line::of(DIM, it.id),
                 ]
             });
-            page.table(0, &["WORKFLOW", "STARTED", "NAME", "STATE", "FINDINGS"], rows.collect());
+            page.table(0, &["NAME", "STATE", "FINDINGS", "STARTED", "WORKFLOW"], rows.collect());
             if let Some(cursor) = next {
                 page.line(Line::of(DIM, format_args!("For more, add --cursor {cursor}")));
             }

@@ -31,7 +31,7 @@ impl Show {
         write_diagnosis(&mut page, &client, &shown, self.all).await?;
         let path = ["workflows", &self.workflow, "instrumentation"];
         let report: Instrumentation = client.get(&path, &()).await?.parse()?;
-        workflow::write_unverified(&mut page, [&shown].into_iter());
+        workflow::write_unverified(&mut page, [&shown.unverified[..]].into_iter());
         workflow::write_advice(&mut page, &report.advice);
         page.print().map(|()| Exit::Fine)
     }

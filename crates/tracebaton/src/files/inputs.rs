@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tracebaton_model::files::{self, Contents};
 use tracebaton_model::{Batch, Record, Signal};
@@ -43,6 +43,10 @@ pub struct Tally {
     pub rejected: usize,
     faults: Vec<String>,
     notes: Vec<String>,
+    /// The files in folders that are not telemetry.
+    skipped: Vec<String>,
+    /// Whether any file was in a form that can be read.
+    recognised: bool,
 }
 
 impl Inputs {
@@ -91,7 +95,7 @@ impl Inputs {
                     count(ignored, "item")
                 )),
                 Ok(Contents::Other(_)) if input.in_folder => {
-                    tally.note(format!("skipped {name}, which is not telemetry"));
+                    tally.skipped.push(name.clone());
                 }
                 Ok(Contents::Other(why)) => tally.fault(format!("{name} is not telemetry: {why}")),
                 Err(error) => tally.fault(format!("cannot read {name}: {error}")),
@@ -153,6 +157,7 @@ impl Input {
 impl Tally {
     fn add(&mut self, name: &str, batch: &Batch) {
         let spans = batch.records.iter().filter(|it| it.signal() == Signal::Traces).count();
+        self.recognised = true;
         self.spans += spans;
         self.logs += batch.records.len() - spans;
         self.rejected += batch.rejected - batch.rejections.len();
@@ -172,6 +177,16 @@ impl Tally {
 
     /// Says on standard error what was skipped and rejected. Fails if nothing at all was read.
     pub fn report(&self) -> Result<()> {
+        match &self.skipped[..] {
+            [] => {}
+            [name] => terminal::note(format_args!("skipped {name}, which is not telemetry")),
+            all => terminal::note(format_args!(
+                "skipped {} that are not telemetry: {}{}",
+                count(all.len(), "file"),
+                all[..all.len().min(MOST_NOTES)].join(", "),
+                if all.len() > MOST_NOTES { ", ..." } else { "" }
+            )),
+        }
         self.notes.iter().take(MOST_NOTES).for_each(terminal::note);
         if let more @ 1.. = self.notes.len().saturating_sub(MOST_NOTES) {
             terminal::note(format_args!("and {}", count(more, "more such note")));
@@ -180,13 +195,13 @@ impl Tally {
         if let more @ 1.. = self.rejected - self.faults.len() {
             terminal::error(format_args!("and {}", count(more, "more such error")));
         }
-        if self.spans + self.logs == 0 {
-            bail!(
-                "no telemetry found\n\
-                 tracebaton reads OTLP (protobuf, JSON or JSON Lines), Jaeger JSON, OpenTelemetry \
-                 Python's\nconsole output, and JSON Lines logs with a trace, task or workflow id."
-            );
-        }
+        ensure!(
+            self.recognised,
+            "no telemetry found\n\
+             tracebaton reads OTLP (protobuf, JSON or JSON Lines), Jaeger JSON, OpenTelemetry \
+             Python's\nconsole output, and JSON Lines logs with a trace, task or workflow id."
+        );
+        ensure!(self.spans + self.logs > 0, "no telemetry found: not one record could be read");
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Findings: in full, as a mark beside the place, and counted.
 
 use anstyle::Style;
-use tracebaton_analysis::{Finding, FindingGroup, Kind, Leg, Severity};
+use tracebaton_analysis::{Finding, FindingGroup, Kind, Leg, Quote, Severity};
 use tracebaton_model::Text;
 
 use crate::terminal::format::{count, time};
@@ -18,7 +18,19 @@ pub fn look(severity: Severity) -> (Style, &'static str) {
 
 pub fn mark(finding: &Finding) -> Line {
     let (style, sign) = look(finding.severity);
-    Line::of(style, format_args!("{sign} {}", finding.kind))
+    let leg = if finding.leg == Some(Leg::Result) { " in the result" } else { "" };
+    Line::of(style, format_args!("{sign} {}", finding.kind)).styled(DIM, leg)
+}
+
+/// The mark, and the value that it is about, if the reader may see that.
+pub fn quoting_mark(finding: &Finding) -> Line {
+    let quoted = match &finding.quote {
+        Quote { value: Some(value), was: Some(was), became, .. } => {
+            format!("{value}: {was} → {}", became.as_deref().unwrap_or("?"))
+        }
+        Quote { value, .. } => value.clone().unwrap_or_default(),
+    };
+    mark(finding).beside(Line::plain(quoted).cut(60))
 }
 
 /// A heading, followed by `aside`, over the message.

@@ -12,17 +12,16 @@ use crate::terminal::{AGENT, BOLD, DIM, ERROR, Line, WARNING, format};
 const NAME_WIDTH: usize = 80;
 const TEXT_WIDTH: usize = 160;
 
+/// More titles than this would not fit in the width of a name.
+const MOST_TITLES: usize = NAME_WIDTH / 4;
+
 /// What the step is. Steps with equal titles can be shown as one.
 pub fn title(step: &StepView, workflow: &Workflow) -> Line {
     let name = || Line::plain(&step.name).cut(NAME_WIDTH);
     let labelled = |label: &str| Line::of(DIM, label).text(" ").then(name());
     let title = match step.kind {
-        StepKind::Agent => {
-            let name = step.agent.as_ref().unwrap_or(&step.name);
-            let known = workflow.agents.iter().find(|agent| agent.name == name);
-            let version = known.and_then(|agent| agent.version.as_deref()).unwrap_or_default();
-            Line::of(AGENT, format_args!("● {name}")).cut(NAME_WIDTH).beside(Line::of(DIM, version))
-        }
+        StepKind::Agent => agent(step.agent.as_ref().unwrap_or(&step.name), workflow),
+        StepKind::ModelCall if step.name == "model" => Line::of(DIM, "model"),
         StepKind::ModelCall => labelled("model"),
         StepKind::ToolCall => labelled("tool"),
         StepKind::Retrieval => labelled("retrieval"),
@@ -43,6 +42,26 @@ pub fn title(step: &StepView, workflow: &Workflow) -> Line {
         Outcome::Waiting => Line::of(WARNING, "waiting"),
         Outcome::Unfinished => Line::of(WARNING, "unfinished"),
     })
+}
+
+pub fn agent(name: &str, workflow: &Workflow) -> Line {
+    let known = workflow.agents.iter().find(|agent| agent.name == name);
+    let version = known.and_then(|agent| agent.version.as_deref()).unwrap_or_default();
+    Line::of(AGENT, format_args!("● {name}")).cut(NAME_WIDTH).beside(Line::of(DIM, version))
+}
+
+/// The title of steps that share a line: their different titles, and how many steps there are.
+pub fn joint_title(steps: &[&StepView], workflow: &Workflow) -> Line {
+    let mut titles = Vec::new();
+    for title in steps.iter().map(|step| title(step, workflow)) {
+        if titles.len() < MOST_TITLES && !titles.contains(&title) {
+            titles.push(title);
+        }
+    }
+    match steps.len() as u64 {
+        1 => Line::dotted(titles),
+        many => Line::dotted(titles).cut(NAME_WIDTH).text(format_args!("  × {}", HumanCount(many))),
+    }
 }
 
 fn decision(decision: Option<&DecisionView>) -> Line {

@@ -1,7 +1,7 @@
 //! A workflow's steps as a tree, with plumbing folded away and each finding where it happened.
 
 use foldhash::HashMap;
-use tracebaton_analysis::reconstruct::StepKind;
+use tracebaton_analysis::reconstruct::{Outcome, StepKind};
 use tracebaton_analysis::{Finding, Handoff, StepView, Workflow};
 
 use super::{finding, handoff, step};
@@ -9,6 +9,9 @@ use crate::terminal::{DIM, Line, Page, format::count};
 
 /// This many like steps in a row are shown as one.
 const REPEATS: usize = 4;
+
+/// This many steps in a row that no dialect knows are shown as one, whatever their names.
+const FLOOD: usize = 12;
 
 /// Deeper levels are drawn at this depth, so that a long chain still fits the screen.
 const DEEPEST: usize = 24;
@@ -38,7 +41,17 @@ struct Row<'a> {
 /// With `unfolded`, every step has a line of its own and shows its id.
 pub fn write(page: &mut Page, workflow: &Workflow, steps: &[StepView], unfolded: bool) {
     let mut nodes = nodes(workflow, steps);
-    let (roots, folded) = link(&mut nodes, unfolded);
+    let (mut roots, folded) = link(&mut nodes, unfolded);
+    // A root that only wraps one step and names the workflow would repeat the heading.
+    if let [root] = roots[..]
+        && let root @ Node { step, children, .. } = &nodes[root]
+        && (step.kind, &step.name, children.len()) == (StepKind::Other, &workflow.name, 1)
+        && step.outcome == Outcome::Ok
+        && root.is_bare()
+        && !unfolded
+    {
+        roots.clone_from(children);
+    }
     let tree = Tree { workflow, nodes: &nodes, unfolded };
     // A stack, since a chain of spans can be deeper than recursion allows.
     let mut rows = tree.rows(&roots, "", roots.len() == 1);
@@ -66,9 +79,12 @@ fn nodes<'a>(workflow: &'a Workflow, steps: &'a [StepView]) -> Vec<Node<'a>> {
         let at_handoff = finding.handoff_id.and_then(|id| by_handoff.get(&id));
         let mut cited =
             finding.evidence.iter().filter_map(|it| by_span.get(&(it.trace_id, it.span_id)));
-        if let Some(at) = at_handoff.or_else(|| cited.next()) {
-            nodes[*at].findings.push(finding);
-        }
+        let Some(at) = at_handoff.or_else(|| cited.next()) else { continue };
+        // One that names a handoff and an agent happened in two places.
+        let is_culprit =
+            |at: &&usize| finding.agent.is_some() && steps[**at].agent == finding.agent;
+        let also = cited.rfind(is_culprit).filter(|also| at_handoff.is_some() && *also != at);
+        [at].into_iter().chain(also).for_each(|at| nodes[*at].findings.push(finding));
     }
     nodes
 }
@@ -100,11 +116,17 @@ struct Tree<'a> {
 impl<'a> Tree<'a> {
     /// The rows of a list of siblings, last first.
     fn rows(&self, siblings: &'a [usize], guides: &str, straight: bool) -> Vec<Row<'a>> {
-        let is_leaf = |at: &usize| self.nodes[*at].is_bare() && self.nodes[*at].children.is_empty();
-        let title = |at: &usize| step::title(self.nodes[*at].step, self.workflow);
-        let alike =
-            |a: &_, b: &_| !self.unfolded && is_leaf(a) && is_leaf(b) && title(a) == title(b);
-        let runs = siblings.chunk_by(alike);
+        let node = |at: &usize| &self.nodes[*at];
+        let is_leaf = |at: &_| !self.unfolded && node(at).is_bare() && node(at).children.is_empty();
+        let is_noise = |at: &_| {
+            is_leaf(at)
+                && (node(at).step.kind, node(at).step.outcome) == (StepKind::Other, Outcome::Ok)
+        };
+        let title = |at: &_| step::title(node(at).step, self.workflow);
+        let alike = |a: &_, b: &_| is_leaf(a) && is_leaf(b) && title(a) == title(b);
+        let floods = siblings.chunk_by(|a, b| (is_noise(a) && is_noise(b)) || alike(a, b));
+        let runs =
+            floods.flat_map(|run| run.chunk_by(move |a, b| run.len() >= FLOOD || alike(a, b)));
         let lines =
             runs.flat_map(|run| run.chunks(if run.len() < REPEATS { 1 } else { run.len() }));
         let row = |(index, nodes)| Row {
@@ -148,10 +170,9 @@ impl<'a> Tree<'a> {
 
     /// The headings of a row, each with its details: the step's own, and one for each handoff.
     fn entries(&self, nodes: &[usize]) -> Vec<(Line, Vec<Line>)> {
-        let Node { step, handoffs, findings, .. } = &self.nodes[nodes[0]];
+        let Node { step, handoffs, findings, children } = &self.nodes[nodes[0]];
         let steps: Vec<_> = nodes.iter().map(|at| self.nodes[*at].step).collect();
         let id = if self.unfolded { Line::of(DIM, step.id) } else { Line::default() };
-        let times = if steps.len() > 1 { format!("× {}", steps.len()) } else { String::new() };
         let is_about = |it: &Finding, handoff: &Handoff| it.handoff_id == Some(handoff.id);
         let mut unclaimed =
             findings.iter().filter(|it| !handoffs.iter().any(|hop| is_about(it, hop))).peekable();
@@ -164,20 +185,32 @@ impl<'a> Tree<'a> {
                 handoff::hashes(&hop.payload),
                 result.map(|it| Line::of(DIM, "result: ").then(it)).unwrap_or_default(),
             ];
-            details
-                .extend(findings.iter().filter(|it| is_about(it, hop)).map(|it| finding::mark(it)));
+            details.extend(
+                findings.iter().filter(|it| is_about(it, hop)).map(|it| finding::quoting_mark(it)),
+            );
             entries.push((handoff::edge(hop).beside(handoff::manner(hop)), details));
         }
         // A record that only states a handoff needs no line beside the handoff's.
         let is_covered = step.kind == StepKind::Handoff && !entries.is_empty();
         if !is_covered || self.unfolded || unclaimed.peek().is_some() {
-            let heading = step::title(step, self.workflow).beside(Line::plain(times));
-            let marks = unclaimed.map(|it| finding::mark(it));
+            let heading = step::joint_title(&steps, self.workflow);
+            let marks =
+                unclaimed.map(|it| finding::quoting_mark(&Finding { leg: None, ..(*it).clone() }));
             let details = [step::reasoning(step)].into_iter().chain(marks).collect();
             let receives = step.kind == StepKind::Agent
                 && handoffs.iter().all(|handoff| handoff.receiver == step.agent);
             let at = if receives { entries.len() } else { 0 };
             entries.insert(at, (heading.beside(step::cost(&steps)).beside(id), details));
+        }
+        // Some frameworks give a receiver no span of its own.
+        let receiver = handoffs.last().and_then(|handoff| handoff.receiver.as_ref());
+        let is_its_step = |at: &usize| {
+            let child = self.nodes[*at].step;
+            child.kind != StepKind::Agent && child.agent.as_ref() == receiver
+        };
+        if step.kind != StepKind::Agent && !children.is_empty() && children.iter().all(is_its_step)
+        {
+            entries.extend(receiver.map(|name| (step::agent(name, self.workflow), Vec::new())));
         }
         entries
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use tracebaton_analysis::{Advice, Kind, State, Workflow};
+use tracebaton_analysis::{Advice, Kind, State, Unverified, Workflow};
 
 use super::{finding, handoff};
 use crate::terminal::format::{self, count};
@@ -31,7 +31,7 @@ pub fn write_heading(page: &mut Page, workflow: &Workflow) {
         Some(count(workflow.span_count, "span")),
         Some(format::duration(workflow.ended_at.since(workflow.started_at))),
         (tokens > 0).then(|| count(tokens, "token")),
-        usage.cost_usd.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.4}")),
+        usage.cost_usd.filter(|cost| *cost > 0.0).map(|cost| format!("${:.4}", cost.max(0.0001))),
     ];
     let facts = facts.into_iter().flatten().map(Line::plain);
     let facts = Line::dotted([state(workflow.state)].into_iter().chain(facts));
@@ -67,12 +67,12 @@ pub fn write_handoffs(page: &mut Page, workflow: &Workflow) {
 /// What was left unverified in any of the workflows, so that silence is not taken for a pass.
 pub fn write_unverified<'a>(
     page: &mut Page,
-    workflows: impl ExactSizeIterator<Item = &'a Workflow>,
+    workflows: impl ExactSizeIterator<Item = &'a [Unverified]>,
 ) {
     let total = workflows.len();
     let mut reasons = HashMap::<&str, (BTreeSet<Kind>, BTreeSet<usize>)>::default();
     for (index, workflow) in workflows.enumerate() {
-        for unverified in &workflow.unverified {
+        for unverified in workflow {
             let (checks, workflows) = reasons.entry(&unverified.reason).or_default();
             checks.insert(unverified.check);
             workflows.insert(index);

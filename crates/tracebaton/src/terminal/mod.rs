@@ -54,16 +54,17 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
 
 /// Prints JSON, or JSON Lines, with a final newline.
 pub fn print_json_text(json: &str) -> Result<()> {
-    // JSON need not escape these, but terminals obey them.
-    let is_control = |c: char| matches!(c, '\u{7f}'..='\u{9f}');
-    let mut safe = String::with_capacity(json.len() + 1);
-    let mut copied = 0;
-    for (at, control) in json.char_indices().filter(|(_, c)| is_control(*c)) {
-        safe.extend([&json[copied..at], &format!("\\u{:04x}", u32::from(control))]);
-        copied = at + control.len_utf8();
-    }
-    safe.extend([json[copied..].trim_end(), "\n"]);
-    print(safe.as_bytes())
+    // JSON need not escape DEL and the C1 controls, but terminals obey them.
+    let escaped = memchr::memchr2(0x7f, 0xc2, json.as_bytes()).map(|_| {
+        json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
+            match c {
+                '\u{7f}'..='\u{9f}' => safe.push_str(&format!("\\u{:04x}", u32::from(c))),
+                _ => safe.push(c),
+            }
+            safe
+        })
+    });
+    print(escaped.as_deref().unwrap_or(json).trim_end().as_bytes()).and_then(|()| print(b"\n"))
 }
 
 pub fn note(text: impl Display) {

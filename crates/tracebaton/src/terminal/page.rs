@@ -11,6 +11,10 @@ use super::{DIM, Line};
 const WIDEST_PROSE: usize = 120;
 const NARROWEST_PROSE: usize = 30;
 
+/// A table's last column gets at least the room for an id, which cannot be wrapped.
+const ID_WIDTH: usize = 32;
+
+#[derive(Clone)]
 pub struct Page {
     text: String,
     coloured: bool,
@@ -60,7 +64,14 @@ impl Page {
         }
     }
 
-    /// Aligned columns under a header, which may be empty. The last column wraps.
+    /// Another page's lines, after a gap.
+    pub fn section(&mut self, other: &Self) {
+        self.gap();
+        self.text.push_str(&other.text);
+    }
+
+    /// Aligned columns under a header, which may be empty. The last column wraps, and those that
+    /// do not fit go on to another line.
     pub fn table(&mut self, indent: usize, header: &[&str], mut rows: Vec<Vec<Line>>) {
         if !header.is_empty() {
             rows.insert(0, header.iter().map(|title| Line::of(DIM, title)).collect());
@@ -69,15 +80,24 @@ impl Page {
         for (cell, column) in rows.iter().flat_map(|row| row.iter().zip(0..)) {
             widths[column] = cell.width().max(widths[column]);
         }
-        for mut row in rows {
-            let last = row.pop().unwrap_or_default();
-            let cells = row.into_iter().zip(&widths).filter(|(_, width)| **width > 0);
-            let start = cells.fold(Line::plain(" ".repeat(indent)), |line, (cell, width)| {
-                let padding = " ".repeat(width - cell.width() + 2);
-                line.then(cell).text(padding)
-            });
-            let rest = Line::plain(" ".repeat(start.width()));
-            self.hanging(start, &rest, last);
+        for row in rows {
+            let (mut line, last) = (Line::plain(" ".repeat(indent)), row.len().saturating_sub(1));
+            for (column, cell) in row.into_iter().enumerate() {
+                let width = widths[column];
+                let needed = if column == last { width.min(ID_WIDTH) } else { width };
+                if column > 0 && self.width.is_some_and(|room| line.width() + needed > room) {
+                    self.push(&std::mem::replace(&mut line, Line::plain(" ".repeat(indent + 2))));
+                }
+                if column == last {
+                    let rest = Line::plain(" ".repeat(line.width()));
+                    if !(cell.is_empty() && line == rest) {
+                        self.hanging(line, &rest, cell);
+                    }
+                    break;
+                }
+                let padding = if width == 0 { 0 } else { width - cell.width() + 2 };
+                line = line.then(cell).text(" ".repeat(padding));
+            }
         }
     }
 

@@ -91,6 +91,26 @@ fn the_answer_does_not_depend_on_how_records_are_spread_over_files() {
 }
 
 #[test]
+fn input_too_large_to_hold_still_gives_whole_workflows() {
+    let part = |n: u32, workflow: u32, size: usize| {
+        let mut s = Scenario::numbered(n);
+        s.span("part", |s| s).with("workflow.id", format!("job-{workflow}"));
+        s.with("image", tracebaton_model::Value::Bytes(vec![0; size].into())).records()
+    };
+    // Each workflow has two traces: most end soon after they start, and the first ends last.
+    let mut file = Vec::new();
+    for n in 0..280 {
+        let late = if n == 279 { 0 } else { (n + 259) % 279 + 1 };
+        let records = [part(n, n, 1 << 20), part(1000 + n, late, 1)].concat();
+        otlp::protobuf::encode(Signal::Traces, &records, &mut file);
+    }
+    let (_, out, _) = check(&[("large", &file)], &["--json", "large"]);
+    let answer: Value = out.parse().unwrap();
+    let spans = answer["workflows"].as_array().unwrap().iter().map(|it| it["span_count"].as_u64());
+    assert_eq!(spans.collect::<Vec<_>>(), [Some(2); 280]);
+}
+
+#[test]
 fn a_plain_execution_log_joins_its_workflow() {
     let records = loan(1, "intake", 'a');
     let intake = records.last().unwrap();
@@ -166,9 +186,12 @@ fn a_flood_of_steps_is_folded_and_a_deep_chain_is_drawn() {
     assert!(out.lines().count() < 30 && out.contains("1,500"), "{out}");
 
     let (mut chain, mut parent) = (Scenario::new(), None);
-    for _ in 0..5000 {
-        parent =
-            chain.tool_around("step", |s| s).edit(|span| span.parent_id = parent).link().span_id;
+    for n in 0..5000 {
+        parent = chain
+            .tool_around(&format!("step_{n}"), |s| s)
+            .edit(|span| span.parent_id = parent)
+            .link()
+            .span_id;
     }
     let (_, out, _) = check(&[("a", &json_lines(&chain.records()))], &["a", "--tree"]);
     assert_eq!(out.matches("tool step").count(), 5000);
