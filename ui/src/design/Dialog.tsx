@@ -32,6 +32,7 @@ export function Dialog(props: { title: string; onClose: () => void; children: Re
 interface ConfirmProps {
   label: string;
   title: string;
+  prominent?: boolean;
   state: { isPending: boolean; error: unknown };
   onConfirm: () => void;
   /** What will happen. */
@@ -39,11 +40,14 @@ interface ConfirmProps {
 }
 
 /** A button for something that cannot be undone. */
-export function Confirm({ label, title, state, onConfirm, children }: ConfirmProps) {
+export function Confirm({ label, title, prominent, state, onConfirm, children }: ConfirmProps) {
   const [asking, setAsking] = useState(false);
   return (
     <>
-      <button className="button compact" onClick={() => setAsking(true)}>
+      <button
+        className={prominent ? "button danger" : "button compact"}
+        onClick={() => setAsking(true)}
+      >
         {label}
       </button>
       {asking && (

@@ -1,10 +1,11 @@
 import dagre from "@dagrejs/dagre";
 import { type CSSProperties, type ReactNode, useMemo, useRef } from "react";
 import { useWidth } from "../lib/useWidth";
+import { nameWidth } from "./agents";
 import { Notice } from "./states";
 import "./graph.css";
 
-const NODE = { width: 180, height: 54 };
+const NODE_HEIGHT = 54;
 const LABEL = { width: 44, height: 24, labelpos: "c" as const };
 const SMALLEST = 0.7;
 /** Laying out more takes seconds, and the picture could not be read. */
@@ -52,7 +53,7 @@ export function Graph<E extends Edge>({ label, nodes, edges, node, mark, stroke 
               </g>
             ))}
           </svg>
-          {layout.nodes.map(({ name, x, y }) => node(name, { left: x, top: y, ...NODE }))}
+          {layout.nodes.map(({ name, x, y }) => node(name, { left: x, top: y, ...layout.size }))}
           {layout.edges.map(({ edge, x, y }) => mark(edge, { left: x, top: y }))}
         </div>
       </div>
@@ -70,6 +71,7 @@ function layOut<E extends Edge>(allNodes: readonly string[], allEdges: readonly 
   const ids = new Map(names.map((name, index) => [name, `n${index}`]));
   const id = (name: string) => ids.get(name) ?? "";
 
+  const size = { width: nameWidth(names) + 70, height: NODE_HEIGHT };
   const graph = new dagre.graphlib.Graph();
   graph.setGraph({
     rankdir: "LR",
@@ -79,11 +81,12 @@ function layOut<E extends Edge>(allNodes: readonly string[], allEdges: readonly 
     marginx: 24,
     marginy: 24,
   });
-  for (const name of names) graph.setNode(id(name), { ...NODE });
+  for (const name of names) graph.setNode(id(name), { ...size });
   for (const { from, to } of edges) graph.setEdge(id(from), id(to), { ...LABEL });
   dagre.layout(graph);
 
   return {
+    size,
     partial: edges.length < allEdges.length || names.length < allNodes.length,
     width: graph.graph().width as number,
     height: graph.graph().height as number,

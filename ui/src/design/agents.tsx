@@ -18,6 +18,12 @@ export function useAgentColour() {
   };
 }
 
+/** About how many pixels the longest of some names needs, within limits. */
+export function nameWidth(names: Iterable<string>): number {
+  const letters = [...names].reduce((most, name) => Math.max(most, name.length), 0);
+  return Math.min(300, Math.max(110, 7.4 * letters));
+}
+
 export function AgentName({ name }: { name: string | null | undefined }) {
   const colour = useAgentColour()(name);
   if (name == null) return <span className="muted">unknown</span>;

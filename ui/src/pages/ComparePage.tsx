@@ -17,7 +17,7 @@ const WHAT: Record<Schemas["Differing"], string> = {
   path: "They take different steps",
   model: "The model differs",
   input: "The input differs",
-  output: "The same input gave another output",
+  output: "The output differs",
   outcome: "The outcome differs",
 };
 
@@ -103,7 +103,12 @@ function Differences({ left, right }: { left: string; right: string }) {
   return (
     <Loaded query={query}>
       {({ alike, differences }) => (
-        <Card title={differences.length > 0 && `After ${plural(alike, "step")} alike`}>
+        <Card
+          title={
+            differences.length > 0 &&
+            (alike > 0 ? `Differences, after ${plural(alike, "step")} alike` : "Differences")
+          }
+        >
           {differences.length === 0 && <Empty icon={Equal} title="No difference was found" />}
           <ol className="rows">
             {differences.map((difference, index) => (

@@ -1,4 +1,4 @@
-import { ChevronLeft, ChevronRight, CircleCheck } from "lucide-react";
+import { ChevronLeft, ChevronRight, CircleCheck, CircleX } from "lucide-react";
 import { Link } from "wouter";
 import { Phrase } from "../content/Passage";
 import { IconButton } from "../design/buttons";
@@ -55,14 +55,23 @@ function Stated({ finding }: { finding: Finding }) {
 }
 
 function NothingFound() {
-  const { unverified, state } = useModel().workflow;
+  const { unverified, state, error_count: failed } = useModel().workflow;
   const address = useAddress();
   const skipped = new Set(unverified.map(({ check }) => check)).size;
   return (
-    <section className="diagnosis" data-tone={skipped ? "neutral" : "good"} aria-label="Diagnosis">
-      <CircleCheck />
+    <section
+      className="diagnosis"
+      data-tone={failed ? "warning" : skipped ? "neutral" : "good"}
+      aria-label="Diagnosis"
+    >
+      {failed ? <CircleX /> : <CircleCheck />}
       <div className="row wrap grow">
         <h2>{state === "running" ? "No findings so far" : "No findings"}</h2>
+        {failed > 0 && (
+          <Link className="link" href={address.with({ view: "suspects" })}>
+            {plural(failed, "step")} failed
+          </Link>
+        )}
         {skipped > 0 && (
           <Link className="link" href={address.with({ view: "coverage" })}>
             {plural(skipped, "check")} could not be made

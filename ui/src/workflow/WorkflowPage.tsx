@@ -10,7 +10,7 @@ import {
 import { type ComponentType, lazy, Suspense, useMemo } from "react";
 import { useParams } from "wouter";
 import { useMay } from "../access/session";
-import { api } from "../api/client";
+import { api, type Schemas } from "../api/client";
 import { Reading } from "../content/Passage";
 import { Cast } from "../design/agents";
 import { SearchBox } from "../design/fields";
@@ -18,6 +18,7 @@ import { Page } from "../design/Page";
 import { Failure, Loading } from "../design/states";
 import { type Tab, Tabs, useTab } from "../design/Tabs";
 import { useAddress } from "../lib/address";
+import { MINUTE } from "../lib/format";
 import { Actions } from "./Actions";
 import { StateBadge } from "./badges";
 import { Coverage } from "./Coverage";
@@ -71,9 +72,11 @@ export default function WorkflowPage() {
   );
 }
 
-/** A large workflow costs more to read, so it is asked for less often. */
-function pollingFor(workflow?: { state: string; span_count: number }) {
-  return workflow?.state === "running" && 2000 + workflow.span_count;
+/** One that is large, or has gone quiet, is asked for less often. */
+function pollingFor(workflow?: Schemas["Workflow"]) {
+  if (workflow?.state !== "running" && workflow?.state !== "waiting") return false;
+  const isQuiet = Date.now() - Date.parse(workflow.ended_at) > MINUTE;
+  return (isQuiet ? 10_000 : 2000) + workflow.span_count;
 }
 
 interface View extends Tab {

@@ -1,6 +1,6 @@
 import { useMemo } from "react";
 import { type Changes, useAddress } from "../lib/address";
-import { type Finding, type Handoff, type Leg, type Step, useModel } from "./model";
+import { type Finding, type Handoff, type Leg, type Model, type Step, useModel } from "./model";
 
 const NOTHING: Changes = { handoff: null, leg: null, step: null, value: null, panel: null };
 
@@ -23,6 +23,14 @@ export interface Selection {
   step?: Step;
 }
 
+/** With no finding: the step that failed first, the first handoff, or the last model call. */
+function opening({ steps, workflow }: Model): Selection {
+  const [failed] = steps.filter((step) => step.outcome === "failed").sort((a, b) => a.end - b.end);
+  const handoff = failed ? undefined : workflow.handoffs[0];
+  const answer = handoff ? undefined : steps.findLast((step) => step.kind === "model_call");
+  return { handoff, step: failed ?? answer, leg: "request" };
+}
+
 /** What the address selects. With nothing chosen, it is the place of the most serious finding. */
 export function useSelection(): Selection {
   const model = useModel();
@@ -36,7 +44,7 @@ export function useSelection(): Selection {
     if (handoff) {
       return { finding, handoff, leg: address.get("leg") === "result" ? "result" : "request" };
     }
-    if (!finding) return { handoff: model.workflow.handoffs[0], leg: "request" };
+    if (!finding) return opening(model);
     const blamed = model.handoffOf(finding);
     const evidence = blamed ? undefined : model.stepOf(finding);
     return { finding, handoff: blamed, step: evidence, leg: finding.leg ?? "request" };

@@ -15,10 +15,10 @@ from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-traces, logs = TracerProvider(), LoggerProvider()
-traces.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+provider, logs = TracerProvider(), LoggerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
-trace.set_tracer_provider(traces)
+trace.set_tracer_provider(provider)
 _logs.set_logger_provider(logs)`;
 
 function python(id: string, label: string, code = "", packages: string[] = []): Framework {
@@ -32,27 +32,43 @@ function python(id: string, label: string, code = "", packages: string[] = []): 
 }
 
 /** Each library is its OpenInference module and the start of its instrumentor's name. */
-function openInference(id: string, label: string, libraries: Record<string, string>): Framework {
+function openInference(
+  id: string,
+  label: string,
+  libraries: Record<string, string>,
+  first: string[] = [],
+): Framework {
   const each = Object.entries(libraries);
   const imports = each.map(
     ([module, name]) => `from openinference.instrumentation.${module} import ${name}Instrumentor`,
   );
-  const calls = each.map(([, name]) => `${name}Instrumentor().instrument(tracer_provider=traces)`);
+  const calls = each.map(
+    ([, name]) => `${name}Instrumentor().instrument(tracer_provider=provider)`,
+  );
   const packages = each.map(
     ([module]) => `openinference-instrumentation-${module.replace("_", "-")}`,
   );
-  return python(id, label, [...imports, ...calls].join("\n"), packages);
+  return python(id, label, [...first, ...imports, ...calls].join("\n"), packages);
 }
 
 export const FRAMEWORKS: [Framework, ...Framework[]] = [
-  openInference("openai-agents", "OpenAI Agents SDK", { openai_agents: "OpenAIAgents" }),
-  openInference("langgraph", "LangGraph", { langchain: "LangChain" }),
+  openInference("openai-agents", "OpenAI Agents SDK", { openai_agents: "OpenAIAgents" }, [
+    "from agents import set_trace_processors",
+    "set_trace_processors([])  # nothing goes to OpenAI",
+  ]),
+  {
+    ...openInference("langgraph", "LangGraph", { langchain: "LangChain" }),
+    environment: ["LANGSMITH_TRACING=false"],
+  },
   {
     ...python("adk", "Google ADK"),
-    environment: ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"],
+    environment: ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"],
   },
   python("pydantic-ai", "Pydantic AI", "from pydantic_ai import Agent\nAgent.instrument_all()"),
-  openInference("crewai", "CrewAI", { crewai: "CrewAI", openai: "OpenAI" }),
+  {
+    ...openInference("crewai", "CrewAI", { crewai: "CrewAI", openai: "OpenAI" }),
+    environment: ["CREWAI_DISABLE_TELEMETRY=true", "CREWAI_TRACING_ENABLED=false"],
+  },
   python(
     "agent-framework",
     "Microsoft Agent Framework",

@@ -9,6 +9,7 @@ import { Refusal } from "../../design/states";
 import { type Column, Table } from "../../design/Table";
 import { workflowHref } from "../../lib/address";
 import { count, plural } from "../../lib/format";
+import { held } from "./Erasures";
 import { TargetFields, targetOf } from "./TargetFields";
 
 const COLUMNS: Column<Schemas["Affected"]>[] = [
@@ -40,7 +41,7 @@ const COLUMNS: Column<Schemas["Affected"]>[] = [
   { name: "Labels", kind: "figure", cell: (it) => count(it.labels) },
 ];
 
-/** Erasing is offered only after a preview, and erases exactly what was previewed. */
+/** Erasing is offered only after a preview, and only for what was previewed. */
 export function EraseForm() {
   const preview = api.useMutation("post", "/api/v1/erasures/preview");
   const erase = api.useMutation("post", "/api/v1/erasures", {
@@ -52,7 +53,7 @@ export function EraseForm() {
     },
   });
   const affected = preview.data?.workflows;
-  const held = affected?.filter(({ holds }) => holds.length > 0).length ?? 0;
+  const kept = held(affected ?? []);
   return (
     <Card title="Erase">
       <div className="stack padded">
@@ -80,10 +81,11 @@ export function EraseForm() {
             <p className="grow" role="status">
               {affected.length === 0
                 ? "Nothing stored matches."
-                : `This affects ${plural(affected.length - held, "workflow")}.`}
-              {held > 0 && ` Holds keep back ${count(held)} more.`} Nothing has been changed yet.
+                : `This affects ${plural(affected.length - kept, "workflow")}.`}
+              {kept > 0 && ` Holds keep back ${count(kept)} more.`} Nothing has been changed yet.
             </p>
             <Confirm
+              prominent
               label="Erase"
               title="Erase for good?"
               state={erase}

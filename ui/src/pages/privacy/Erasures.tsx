@@ -9,6 +9,9 @@ import { When } from "../../design/When";
 import { count, words } from "../../lib/format";
 import { save } from "../../lib/save";
 
+export const held = (workflows: Schemas["Affected"][]) =>
+  workflows.filter(({ holds }) => holds.length > 0).length;
+
 const COLUMNS: Column<Schemas["Erasure"]>[] = [
   { name: "Erasure", cell: ({ id }) => <code>{id}</code> },
   { name: "Cause", cell: ({ cause }) => words(cause) },
@@ -30,7 +33,12 @@ const COLUMNS: Column<Schemas["Erasure"]>[] = [
       </span>
     ),
   },
-  { name: "Workflows", kind: "figure", cell: (it) => count(it.workflows.length) },
+  {
+    name: "Workflows erased",
+    kind: "figure",
+    cell: (it) => count(it.workflows.length - held(it.workflows)),
+  },
+  { name: "Kept by holds", kind: "figure", cell: (it) => count(held(it.workflows)) },
   { name: "Requested", kind: "figure", cell: (it) => <When time={it.requested_at} /> },
   {
     name: "",

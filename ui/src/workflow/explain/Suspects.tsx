@@ -7,7 +7,10 @@ import "./explain.css";
 
 /** The steps at which things most likely went wrong. */
 export function Suspects() {
-  const { id } = useModel().workflow;
+  const {
+    workflow: { id },
+    findings,
+  } = useModel();
   const query = api.useQuery("get", "/api/v1/workflows/{id}/suspects", {
     params: { path: { id } },
   });
@@ -25,9 +28,9 @@ export function Suspects() {
                 </span>
                 <div className="stack tight">
                   <Place place={place} />
-                  {evidence.map(({ message }, index) => (
+                  {evidence.map(({ message, finding_id }, index) => (
                     <p key={index} className={index > 0 ? "prose muted" : "prose"}>
-                      {message}
+                      {findings.find((it) => it.id === finding_id)?.message ?? message}
                     </p>
                   ))}
                 </div>

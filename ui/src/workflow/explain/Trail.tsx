@@ -15,13 +15,13 @@ import { Place } from "./Place";
 import "./explain.css";
 
 const HOW: Record<Schemas["How"], string> = {
-  instructed: "had it in its instructions",
-  told: "was told it",
+  instructed: "was instructed in",
+  told: "was told it in",
   returned: "got it from",
-  reasoned: "reasoned about it",
-  stated: "stated it",
+  reasoned: "reasoned on it in",
+  stated: "stated it in",
   used: "used it in",
-  handed_on: "handed it on",
+  handed_on: "handed it on in",
 };
 
 /** Where a value came from, what was said of it on the way, and what it reached. */

@@ -1,6 +1,6 @@
 import { ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
-import { AgentName } from "../../design/agents";
+import { AgentName, nameWidth } from "../../design/agents";
 import { IconButton } from "../../design/buttons";
 import { useAddress } from "../../lib/address";
 import { elapsed } from "../../lib/format";
@@ -13,7 +13,6 @@ import { evenScale, layOut, type Layout, type Scale, trueScale } from "./layout"
 import { Marks, type Viewport } from "./Marks";
 import "./lanes.css";
 
-const NAMES = 156;
 const MARGIN = 22;
 const AXIS = 24;
 const TICK_EVERY = 150;
@@ -32,8 +31,9 @@ export function Lanes() {
     [toScale, model, layout],
   );
 
+  const names = nameWidth(model.cast.keys()) + 44;
   const frame = useRef<HTMLDivElement>(null);
-  const room = Math.max(1, useWidth(frame) - NAMES - 2 * MARGIN);
+  const room = Math.max(1, useWidth(frame) - names - 2 * MARGIN);
   const [zoomed, setZoomed] = useState<number>();
   const width = Math.min(WIDEST, Math.max(room, zoomed ?? scale.roomy));
   const [scroll, setScroll] = useState({ left: 0, top: 0 });
@@ -51,7 +51,7 @@ export function Lanes() {
 
   const place = useSelectedPlace(layout, scale);
   const reveal = useEffectEvent(() => {
-    if (!place) return;
+    if (!place || room === 1) return;
     const [x, y] = [place.share * width, place.top];
     if (x < scroll.left || x > scroll.left + room) frame.current?.scrollTo({ left: x - room / 2 });
     if (y < scroll.top || y > scroll.top + TALLEST - 2 * AXIS)
@@ -69,7 +69,6 @@ export function Lanes() {
     (it) => it.top + it.height > viewport.top && it.top < viewport.bottom,
   );
   const timeAt = (x: number) => scale.timeAt(x / width);
-  const apart = ((timeAt(scroll.left + room) - timeAt(scroll.left)) * TICK_EVERY) / room;
   const firstTick = Math.ceil(scroll.left / TICK_EVERY);
   const ticks = Array.from(
     { length: Math.ceil(room / TICK_EVERY) },
@@ -87,13 +86,19 @@ export function Lanes() {
         style={{ maxHeight: TALLEST }}
         onScroll={({ currentTarget: it }) => setScroll({ left: it.scrollLeft, top: it.scrollTop })}
       >
-        <div style={{ width: NAMES + width + 2 * MARGIN }}>
-          <div className="lanes-window" style={{ width: NAMES + viewport.width }}>
-            <div className="lanes-axis" style={{ height: AXIS, paddingLeft: NAMES }} aria-hidden>
+        <div style={{ width: names + width + 2 * MARGIN }}>
+          <div className="lanes-window" style={{ width: names + viewport.width }}>
+            <div className="lanes-axis" style={{ height: AXIS, paddingLeft: names }} aria-hidden>
               <div>
                 {ticks.map((x) => (
                   <span key={x} style={{ left: MARGIN + x - scroll.left }}>
-                    {elapsed(timeAt(x), apart)}
+                    {elapsed(
+                      timeAt(x),
+                      Math.min(
+                        timeAt(x + TICK_EVERY) - timeAt(x),
+                        timeAt(x) - timeAt(x - TICK_EVERY),
+                      ),
+                    )}
                   </span>
                 ))}
               </div>
@@ -101,7 +106,7 @@ export function Lanes() {
             <div className="lanes-body" style={{ height: layout.height }}>
               {lanes.map(({ agent, top, height }) => (
                 <div key={top} className="lane" style={{ top, height }}>
-                  <div className="lane-name" style={{ width: NAMES }}>
+                  <div className="lane-name" style={{ width: names }}>
                     {agent === null ? (
                       <span className="muted">No agent</span>
                     ) : (
@@ -110,7 +115,7 @@ export function Lanes() {
                   </div>
                 </div>
               ))}
-              <div className="lanes-canvas" style={{ left: NAMES }}>
+              <div className="lanes-canvas" style={{ left: names }}>
                 {lanes.map((lane) => (
                   <Marks key={lane.top} lane={lane} viewport={viewport} />
                 ))}
