@@ -57,7 +57,7 @@ function Part({ part }: { part: Schemas["Part"] }) {
           {part.tool && <code className="clip">{part.tool}</code>}
         </div>
       )}
-      <Passage text={part.text} />
+      {part.text ? <Passage text={part.text} /> : <span className="muted">Empty</span>}
     </div>
   );
 }
