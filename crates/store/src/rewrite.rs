@@ -62,7 +62,7 @@ impl Store {
             let entries = by_workflow.iter_mut().map(|(number, holding)| {
                 let before = holding.records.clone();
                 // Records that differed only in their content look alike once that has gone.
-                if !before.iter().any(has_lost_content) {
+                if basis.segments.len() > 1 && !before.iter().any(has_lost_content) {
                     drop_repeats(&[], &mut holding.records);
                 }
                 edit(*number, holding)?;

@@ -315,7 +315,7 @@ impl Key {
                 }
                 char if char.is_whitespace() || matches!(char, ',' | ':') => {}
                 _ => {
-                    at = bare_value_end(field, unit.start, true).max(unit.end);
+                    at = field.extend(unit.end, |it| it.is_word() || ".+-".contains(it.char));
                     match &field.text[unit.start..at] {
                         value if is_literal(value) => {}
                         value if value.parse::<f64>().is_ok() => drop(add(unit.start..at)),

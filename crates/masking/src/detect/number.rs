@@ -64,15 +64,15 @@ fn classify(field: Field, first: usize, previous: Option<&Find>) -> Option<Find>
 
     while number.digits().len() >= FEWEST_DIGITS {
         let range = number.range();
-        let is_figure =
-            || number.is_decimal() || number.starts_with_date() || has_unit(field, &range);
-        if number.may_end() && !is_figure() {
+        if number.may_end() && !number.is_decimal() && !number.starts_with_date() {
             let label =
                 match listed.filter(|find| find.range.len() == range.len()).map(|it| it.kind) {
                     Some(Kind::Phone) => Label::Phone,
                     Some(Kind::NationalId) => Label::NationalId,
                     _ => words.label(),
                 };
+            let is_figure = label != Label::Card && has_unit(field, &range);
+            let label = if is_figure { Label::Figure } else { label };
             let context = Context { words: &words, label, is_suffix, digits_before };
             if card::is_card(&number, &context) {
                 return Some(Find::new(Kind::Card, range));

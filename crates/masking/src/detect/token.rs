@@ -156,12 +156,15 @@ fn private_key(field: Field, begin: usize) -> Option<Range<usize>> {
 /// The password of `scheme://user:password@host`, whose `@` is `sign`.
 pub(crate) fn url_password(field: Field, sign: Unit) -> Option<Find> {
     const LONGEST_USERINFO: usize = 256;
+    const MOST_SIGNS: usize = 2;
     // An escaped `@` or `/` is part of the password unless the whole URL is escaped like it.
     let is_plain = |unit: Unit| unit.depth != URL_ENCODED || sign.depth == unit.depth;
-    let mut colon = None;
+    let (mut colon, mut signs) = (None, 0);
     for unit in field.before(sign.start).take(LONGEST_USERINFO) {
         match unit.char {
             ':' => colon = Some(unit),
+            '@' if signs == MOST_SIGNS => break,
+            '@' => signs += 1,
             '/' if is_plain(unit) => {
                 let follows_scheme =
                     field.before(unit.start).take(2).map(|it| it.char).eq(['/', ':']);

@@ -46,6 +46,7 @@ fn cards() {
         q=4111%201111%201111%201111&r=4111+1111+1111+1111  =>  q=[card]&r=[card]
         4111\u202f1111\u202f1111\u202f1111  =>  [card]
         LIKE '%4111111111111111%'  =>  LIKE '%[card]%'
+        card 4111111111111111 EUR, $4111111111111111  =>  card [card] EUR, $4111111111111111
         my card is 1234 5678 9012 3456  =>  my card is [card]
         My credit card. Number is 4222222222222  =>  My credit card. Number is [card]
         {"card":4111111111111111,"n":[1,4111111111111111]}  =>  {"card":"[card]","n":[1,"[card]"]}

@@ -174,6 +174,24 @@ impl Transaction {
         Ok(())
     }
 
+    /// Drops from the inventory what only these workflows can have shown: it was first and last seen
+    /// in them, and no other with that agent lies in between. Call it before they are forgotten.
+    pub async fn forget_sightings(&mut self, project: &Project, numbers: &[Number]) -> Result<()> {
+        let delete = sqlx::query(
+            "WITH going AS (SELECT number, started_at, started_at + duration AS ended_at \
+               FROM summaries WHERE number IN (SELECT value FROM json_each($2))) \
+             DELETE FROM sightings WHERE project = $1 \
+             AND first_seen IN (SELECT started_at FROM going) \
+             AND last_seen IN (SELECT ended_at FROM going) \
+             AND NOT EXISTS (SELECT 1 FROM summaries WHERE summaries.project = $1 \
+               AND started_at BETWEEN first_seen AND last_seen \
+               AND started_at + duration <= last_seen AND instr(agents, agent) \
+               AND number NOT IN (SELECT number FROM going))",
+        );
+        delete.bind(project.as_str()).bind(to_json(&numbers)).execute(self.connection()).await?;
+        Ok(())
+    }
+
     /// Drops from the inventory whatever names a subject.
     pub async fn scrub_sightings(
         &mut self,

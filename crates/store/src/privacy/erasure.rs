@@ -122,6 +122,7 @@ impl Store {
         let (reason, scrubber) = (format!("erasure {id}"), Scrubber::new(&sought, |_| true));
 
         let mut transaction = self.catalog.begin().await?;
+        transaction.forget_sightings(project, &gone_numbers).await?;
         gone.extend(transaction.forget(&gone_numbers, &reason).await?);
         transaction.condemn(&mentioning_numbers, &reason).await?;
         transaction.scrub_rows(project, &mentioning_numbers, &mentioning, &scrubber).await?;

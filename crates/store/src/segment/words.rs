@@ -142,9 +142,9 @@ impl Phrase {
         Self { hashes, ..Self::new(text) }
     }
 
-    /// Whether it is more than short numbers.
+    /// Whether it is more than one short number's worth of digits.
     pub(crate) fn is_distinctive(&self) -> bool {
-        !self.hashes.is_empty()
+        !is_short_number(&self.words.concat())
     }
 
     pub fn is_empty(&self) -> bool {

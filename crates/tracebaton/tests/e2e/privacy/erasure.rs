@@ -106,7 +106,10 @@ async fn an_id_is_not_mistaken_for_a_longer_one_or_a_figure() {
 #[tokio::test]
 async fn a_delete_deletes_and_an_unknown_id_removes_nothing() {
     let mut server = Server::start();
-    let records = conversation(1, "user:zzqowner", "zzqmarker");
+    let mut s = Scenario::numbered(1);
+    s.agent("zzqagent", |s| s.tool("zzqtool", "{}", "zzqmarker").log("zzqline"));
+    let records = s.with("enduser.id", "user:zzqowner").records();
+    server.send(&conversation(2, "user:bo", "")).await;
     // Sealed in two parts, so that it has two revisions in two segments.
     for part in records.chunks(records.len() / 2 + 1) {
         server.send(part).await;
@@ -120,6 +123,7 @@ async fn a_delete_deletes_and_an_unknown_id_removes_nothing() {
     server.restart();
     assert_lacks(&(answers(&server, &[&records]).await + &on_disk(&server.path("data"))), GONE);
 
+    assert_eq!(server.get("/api/v1/agents").await["agents"].as_array().unwrap().len(), 2);
     assert!(
         succeeds(&server, &["erase", "--workflow", &"7".repeat(32)])
             .starts_with("Removed nothing.")
