@@ -13,14 +13,19 @@ const requests = {
   send({ base64, json, shape, wait }) {
     const payload = base64 === undefined ? JSON.parse(json) : Buffer.from(base64, "base64");
     return tracebaton.agent("sender", { principal: "user:zoë", scope: "read:*" }, () =>
-      tracebaton.handOff("receiver", tracebaton.produced(payload), { shape, scope: "read:figures" }, async (handoff) => {
-        const body = Buffer.from(handoff.body).toString("base64");
-        const sent = { envelope: handoff.envelope(), headers: handoff.headers, body };
-        if (!wait) return sent;
-        reply(sent);
-        handoff.result(JSON.parse((await lines.next()).value));
-        return {};
-      }),
+      tracebaton.handOff(
+        "receiver",
+        tracebaton.produced(payload),
+        { shape, scope: "read:figures" },
+        async (handoff) => {
+          const body = Buffer.from(handoff.body).toString("base64");
+          const sent = { envelope: handoff.envelope(), headers: handoff.headers, body };
+          if (!wait) return sent;
+          reply(sent);
+          handoff.result(JSON.parse((await lines.next()).value));
+          return {};
+        },
+      ),
     );
   },
 
@@ -28,9 +33,15 @@ const requests = {
     const payload = envelope ? undefined : Buffer.from(body, "base64");
     return tracebaton.receive("receiver", envelope ?? headers, { payload, strict }, (run) => {
       if (work) {
-        trace.getTracer("other").startSpan("lookup", { attributes: { applicant: "Dana Whitlock" } }).end();
+        trace
+          .getTracer("other")
+          .startSpan("lookup", { attributes: { applicant: "Dana Whitlock" } })
+          .end();
         tracebaton.prompt("Assess Dana Whitlock.");
-        tracebaton.decision("policy_check", "deny", { reasoning: "Whitlock owes too much.", options: ["pass", "deny"] });
+        tracebaton.decision("policy_check", "deny", {
+          reasoning: "Whitlock owes too much.",
+          options: ["pass", "deny"],
+        });
         const letter = { arguments: { to: "Whitlock" }, reasoning: "The applicant must be told." };
         tracebaton.action("send_letter", letter, () => {});
       }

@@ -424,3 +424,16 @@ def test_langgraph_supervisor(recorded, model, langchain_instrumentation):
     workflow = recorded(instrument(builder).compile().ainvoke({"messages": ["Please assess."]}))
     there_and_back = [pair for name in AGENTS[1:] for pair in (("intake", name), (name, "intake"))]
     assert (hops(workflow), alarms(workflow)) == ([(*pair, "switch", "match") for pair in there_and_back], [])
+
+
+def test_a_framework_agent_inside_receive_is_one_run(recorded, model):
+    from agents import Runner
+
+    def work():
+        with tracebaton.agent("portal"), tracebaton.hand_off("intake", "Please assess.") as handoff:
+            with tracebaton.receive("intake", handoff.envelope()) as run:
+                Runner.run_sync(openai_team(model), run.payload)
+
+    workflow = recorded(work)
+    assert (hops(workflow), alarms(workflow)) == ([("portal", "intake", "delegation", "match"), *chain("switch")], [])
+    assert workflow["handoffs"][-1]["actors"] == ["portal", "intake", "extraction"]

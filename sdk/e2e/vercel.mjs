@@ -18,7 +18,9 @@ function scriptedModel(next) {
       ? { content: [{ ...call, input }], finishReason: { unified: "tool-calls" }, usage, warnings: [] }
       : { content: [{ type: "text", text: "Done." }], finishReason: { unified: "stop" }, usage, warnings: [] };
   const chunks = ({ content: [part], finishReason }) => [
-    ...(part.text ? ["start", "delta", "end"].map((edge) => ({ type: `text-${edge}`, id: "1", delta: part.text })) : [part]),
+    ...(part.text
+      ? ["start", "delta", "end"].map((edge) => ({ type: `text-${edge}`, id: "1", delta: part.text }))
+      : [part]),
     { type: "finish", finishReason, usage },
   ];
   return new MockLanguageModelV3({

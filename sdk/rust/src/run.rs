@@ -86,6 +86,8 @@ pub(crate) fn inherited() -> Authority {
 pub struct AgentBuilder {
     name: String,
     authority: Authority,
+    /// A workflow id that the application chose is also the name that rules match.
+    workflow_name: Option<String>,
     version: Option<String>,
     scope: Option<Vec<String>>,
     task_id: Option<String>,
@@ -104,7 +106,7 @@ pub(crate) struct Arrival {
 
 impl AgentBuilder {
     pub(crate) fn new(name: String, authority: Authority) -> Self {
-        Self { name, authority, version: None, scope: None, task_id: None }
+        Self { name, authority, workflow_name: None, version: None, scope: None, task_id: None }
     }
 
     /// The version of this agent.
@@ -114,7 +116,8 @@ impl AgentBuilder {
 
     /// The id that joins every agent of one end-to-end task.
     pub fn workflow(mut self, id: impl Into<String>) -> Self {
-        self.authority.workflow = Some(id.into());
+        self.workflow_name = Some(id.into());
+        self.authority.workflow.clone_from(&self.workflow_name);
         self
     }
 
@@ -140,13 +143,14 @@ impl AgentBuilder {
     }
 
     pub(crate) fn start_under(self, parent: &Context, arrival: Arrival) -> AgentRun {
-        let Self { name, mut authority, version, scope, task_id } = self;
+        let Self { name, mut authority, workflow_name, version, scope, task_id } = self;
         let workflow = authority.workflow.get_or_insert_with(new_id).clone();
         let attributes = Attributes::new()
             .with("gen_ai.operation.name", "invoke_agent")
             .with("gen_ai.agent.name", name.clone())
             .maybe("gen_ai.agent.version", version.clone())
             .with("workflow.id", workflow)
+            .maybe("workflow.name", workflow_name)
             .with("workflow.depth", i64::from(authority.depth))
             .maybe("workflow.parent_agent", authority.actors.last().cloned())
             .maybe("handoff.id", arrival.handoff_id.clone())

@@ -17,6 +17,9 @@ const SPAN_KINDS = {
 };
 export type Shape = keyof typeof SPAN_KINDS;
 
+/** Bytes in the spelling that `fetch` accepts, whichever version of TypeScript reads it. */
+type Sendable = string | ReturnType<Uint8Array["slice"]>;
+
 export interface HandoffOptions {
   /** By default `delegation`. */
   shape?: Shape;
@@ -127,8 +130,8 @@ export class Handoff extends OpenSpan {
   }
 
   /** What was hashed, ready to send. Throws if the payload has no JSON form. */
-  get body(): Body {
-    return this.hashed ?? canonical(this.payload);
+  get body(): Sendable {
+    return (this.hashed ?? canonical(this.payload)) as Sendable;
   }
 
   /** Headers and payload as one JSON text, for a transport with no headers. */
@@ -148,5 +151,9 @@ export class Handoff extends OpenSpan {
 function onward(grant: Authority, receiver: string, shape: Shape): Authority {
   const kept = shape === "switch" || shape === "queue" ? grant.actors.indexOf(receiver) : -1;
   if (kept < 0) return grant;
-  return { ...grant, actors: grant.actors.slice(0, kept), depth: Math.max(grant.depth - grant.actors.length + kept, 0) };
+  return {
+    ...grant,
+    actors: grant.actors.slice(0, kept),
+    depth: Math.max(grant.depth - grant.actors.length + kept, 0),
+  };
 }

@@ -28,7 +28,10 @@ class Masker {
 
   attributes<T extends object | undefined>(attributes: T): T {
     const kept = (key: string) => JOINS.test(key) || (this.ours && MASKED_WHEN_WRITTEN.test(key));
-    const members = Object.entries(attributes ?? {}).map(([key, value]) => [key, kept(key) ? value : this.value(value)]);
+    const members = Object.entries(attributes ?? {}).map(([key, value]) => [
+      key,
+      kept(key) ? value : this.value(value),
+    ]);
     return Object.fromEntries(members) as T;
   }
 }
@@ -45,7 +48,11 @@ export function maskingSpanExporter(exporter: SpanExporter, mask: Mask): SpanExp
     return overlay(span, {
       name: masker.value(span.name),
       attributes: masker.attributes(span.attributes),
-      events: span.events.map((e) => ({ ...e, name: masker.value(e.name), attributes: masker.attributes(e.attributes) })),
+      events: span.events.map((e) => ({
+        ...e,
+        name: masker.value(e.name),
+        attributes: masker.attributes(e.attributes),
+      })),
       links: span.links.map((link) => ({ ...link, attributes: masker.attributes(link.attributes) })),
       status: masker.value(span.status),
     });
@@ -67,7 +74,10 @@ interface Exporter<Item, Done> {
   shutdown(): Promise<void>;
 }
 
-function mapped<Item, Done>(exporter: Exporter<Item, Done>, change: (item: Item) => Item): Required<Exporter<Item, Done>> {
+function mapped<Item, Done>(
+  exporter: Exporter<Item, Done>,
+  change: (item: Item) => Item,
+): Required<Exporter<Item, Done>> {
   return {
     export: (items, done) => exporter.export(items.map(change), done),
     forceFlush: async () => exporter.forceFlush?.(),

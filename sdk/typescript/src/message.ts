@@ -32,7 +32,8 @@ export function readTerms(header = "{}"): Terms {
     // Read as empty.
   }
   const text = (value: unknown) => (typeof value === "string" ? value : undefined);
-  const texts = (value: unknown) => (Array.isArray(value) ? value.filter((item) => typeof item === "string") : undefined);
+  const texts = (value: unknown) =>
+    Array.isArray(value) ? value.filter((item) => typeof item === "string") : undefined;
   const { depth } = members;
   return {
     workflow: text(members.workflow),

@@ -19,14 +19,7 @@ import { type HashForm, trySha256 } from "./hashing.js";
 import { asText, logEvent, OpenSpan, present, split, type Tail, tracer } from "./telemetry.js";
 
 export type TaskState =
-  | "submitted"
-  | "working"
-  | "input-required"
-  | "auth-required"
-  | "completed"
-  | "failed"
-  | "canceled"
-  | "rejected";
+  "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "canceled" | "rejected";
 
 /** What a context knows: the run it is in, and what a run started from it inherits. */
 export interface Place {
@@ -202,7 +195,9 @@ function inherit(workflow?: string, principal?: string): Authority {
  */
 export function agent<T>(name: string, ...tail: Tail<AgentOptions, AgentRun, T>): T {
   const [options, work] = split(tail);
-  return new AgentRun(name, context.active(), inherit(options.workflow, options.principal), options).during(work);
+  const authority = inherit(options.workflow, options.principal);
+  const attributes = { "workflow.name": options.workflow };
+  return new AgentRun(name, context.active(), authority, options, { attributes }).during(work);
 }
 
 /** Gives the agents started inside one workflow id, which `work` is told, and one principal and scope. */
@@ -212,7 +207,11 @@ export function workflow<T>(...tail: Tail<{ id?: string; principal?: string; sco
   const authority = inherit(options.id, options.principal);
   const id = authority.workflow ?? randomUUID();
   const inherited = { ...authority, workflow: id, scope: narrowed(authority.scope, names(options.scope)) };
-  const attributes = { "gen_ai.operation.name": "invoke_workflow", "workflow.id": id };
+  const attributes = present({
+    "gen_ai.operation.name": "invoke_workflow",
+    "workflow.id": id,
+    "workflow.name": options.id,
+  });
   const span = tracer.startSpan("invoke_workflow", { attributes });
   return new OpenSpan(span, within({ run: currentRun(), inherited }, span, context.active())).during(() => work(id));
 }

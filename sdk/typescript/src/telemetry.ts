@@ -64,7 +64,8 @@ export class OpenSpan {
   /** @internal */
   end(failure?: { error: unknown }): void {
     // Messages often quote the data that caused them.
-    if (failure) this.fail(failure.error instanceof Error ? failure.error.name : "Error", captured(String(failure.error)));
+    if (failure)
+      this.fail(failure.error instanceof Error ? failure.error.name : "Error", captured(String(failure.error)));
     this.span.end();
   }
 

@@ -7,7 +7,17 @@ import { context, propagation, trace } from "@opentelemetry/api";
 import { logs } from "@opentelemetry/api-logs";
 import { LoggerProvider } from "@opentelemetry/sdk-logs";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
-import { agent, currentRun, handOff, logFields, payloadRef, receive, RejectedPayload, ScopeError, setup } from "tracebaton";
+import {
+  agent,
+  currentRun,
+  handOff,
+  logFields,
+  payloadRef,
+  receive,
+  RejectedPayload,
+  ScopeError,
+  setup,
+} from "tracebaton";
 import { z } from "zod";
 
 // An application with providers of its own.

@@ -30,7 +30,10 @@ test("ordinary objects hash as the JSON that stands for them", () => {
   };
   const expected = `{"at":"1970-01-01T00:00:00.000Z","income":{"amount":96000},"list":[null,null],"scan":"AP8=","tags":["a","b"],"years":{"10":null,"9":true}}`;
   assert.equal(canonical(payload), expected);
-  assert.equal(canonical(JSON.parse('{"toJSON":1,"constructor":2,"__proto__":3}')), '{"__proto__":3,"constructor":2,"toJSON":1}');
+  assert.equal(
+    canonical(JSON.parse('{"toJSON":1,"constructor":2,"__proto__":3}')),
+    '{"__proto__":3,"constructor":2,"toJSON":1}',
+  );
 });
 
 test("what has no JSON form is named", () => {

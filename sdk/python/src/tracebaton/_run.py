@@ -203,12 +203,9 @@ def agent(
 
     The workflow id, principal and scope are inherited unless given. A first agent makes up a workflow id.
     """
-    held = names(scope)
-    return AgentScope(
-        lambda: AgentRun(
-            name, context.get_current(), _inherited(workflow, principal), version=version, scope=held, task_id=task_id
-        )
-    )
+    options: Attributes = {"version": version, "scope": names(scope), "task_id": task_id}
+    options["attributes"] = {"workflow.name": workflow}
+    return AgentScope(lambda: AgentRun(name, context.get_current(), _inherited(workflow, principal), **options))
 
 
 @contextmanager
@@ -218,9 +215,8 @@ def workflow(id: str | None = None, *, principal: str | None = None, scope: Scop
     workflow_id = authority.workflow or str(uuid.uuid4())
     authority = authority._replace(workflow=workflow_id, scope=narrowed(authority.scope, names(scope)))
     block = OpenSpan()
-    block.span = tracer.start_span(
-        "invoke_workflow", attributes={"gen_ai.operation.name": "invoke_workflow", "workflow.id": workflow_id}
-    )
+    attributes = {"gen_ai.operation.name": "invoke_workflow", "workflow.id": workflow_id, "workflow.name": id}
+    block.span = tracer.start_span("invoke_workflow", attributes=present(attributes))
     block.context = Place(current_run(), authority).within(block.span, context.get_current())
     with block:
         yield workflow_id

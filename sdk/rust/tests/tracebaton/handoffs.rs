@@ -165,6 +165,7 @@ fn an_external_receiver_is_not_told_whose_work_it_is() {
         sender("external").hand_off("vendor", "go").external().start().unwrap().envelope().unwrap();
     assert!(!envelope.contains("amara") && !envelope.contains("read:"), "{envelope}");
     assert_eq!(spans("external", "agent.handoff")[0].0["handoff.principal"], "user:amara");
+    assert_eq!(spans("external", "invoke_agent a")[0].0["workflow.name"], "external");
 }
 
 #[test]

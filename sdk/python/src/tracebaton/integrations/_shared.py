@@ -2,15 +2,32 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.context import Context
 
 from .._authority import Scope
 from .._handoff import Handoff, Shape
 from .._message import ABSENT
 from .._receive import compare
-from .._run import AgentRun
+from .._run import AgentRun, place
 
 Scopes = Mapping[str, Scope]
 """The scope that each agent is granted, by name. An agent left out gets its sender's."""
+
+
+def start_run(
+    name: str, parent: Context, scopes: Scopes | None, adopt: trace.Span | None = None, **defaults: Any
+) -> AgentRun:
+    """Starts an agent that the framework did not hand off to. `defaults` fill gaps in its authority."""
+    outer, authority = place(parent)
+    authority = authority._replace(**{key: value for key, value in defaults.items() if not getattr(authority, key)})
+    if outer is None or outer.name != name:
+        return AgentRun(name, parent, authority, scope=(scopes or {}).get(name), adopt=adopt)
+    # The application has already started this agent, as `receive` does, so this is not another hop.
+    authority = authority._replace(actors=authority.actors[:-1], depth=outer.depth)
+    return AgentRun(name, parent, authority, version=outer.version, task_id=outer.task_id, adopt=adopt)
 
 
 def hand_over(sender: AgentRun, receiver: str, payload: object, shape: Shape, scopes: Scopes | None) -> Handoff:

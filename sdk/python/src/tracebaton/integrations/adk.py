@@ -17,8 +17,8 @@ from opentelemetry import context, trace
 
 from .._handoff import Handoff
 from .._receive import receive
-from .._run import AgentRun, place
-from ._shared import Scopes, arrived, hand_over, quotes
+from .._run import AgentRun
+from ._shared import Scopes, arrived, hand_over, quotes, start_run
 
 _CALL, _TURN = context.create_key("tracebaton.adk.call"), context.create_key("tracebaton.adk.turn")
 
@@ -67,11 +67,8 @@ class HandoffPlugin(BasePlugin):
         if call and call.receiver == agent.name:
             run = receive(agent.name, call.handoff.headers, adopt=trace.get_current_span())
         else:
-            call = None
-            scope = (self._scopes or {}).get(agent.name)
-            authority = place().inherited
-            authority = authority._replace(principal=authority.principal or callback_context.user_id)
-            run = AgentRun(agent.name, context.get_current(), authority, scope=scope, adopt=trace.get_current_span())
+            call, user = None, callback_context.user_id
+            run = start_run(agent.name, context.get_current(), self._scopes, trace.get_current_span(), principal=user)
         # ADK gives each agent a context of its own and drops it afterwards, so nothing is detached.
         turn = _Turn(run, branch, call)
         context.attach(context.set_value(_CALL, None, context.set_value(_TURN, turn, run.context)))

@@ -19,8 +19,8 @@ from langgraph.types import Command
 from opentelemetry import context, trace
 
 from .._receive import receive
-from .._run import AgentRun, place
-from ._shared import Scopes, hand_over
+from .._run import AgentRun
+from ._shared import Scopes, hand_over, start_run
 
 Builder = TypeVar("Builder", bound=StateGraph[Any, Any, Any, Any])
 
@@ -98,10 +98,8 @@ class _Graph:
             handoff = hand_over(senders[0].run, name, sent, "switch", self._scopes)
             handoff.end()
             return receive(name, handoff.headers, *received, adopt=adopt)
-        authority = place().inherited
-        if senders:
-            authority = authority._replace(workflow=senders[0].run.workflow_id, depth=senders[0].run.depth)
-        return AgentRun(name, context.get_current(), authority, scope=(self._scopes or {}).get(name), adopt=adopt)
+        workflow = senders[0].run.workflow_id if senders else None
+        return start_run(name, context.get_current(), self._scopes, adopt, workflow=workflow)
 
     def _compared(self, sender: _Turn, state: dict[str, Any], step: int) -> tuple[object, list[object]]:
         """What was sent, and what arrived in its place. Nothing, if the graph may have meant to change it."""

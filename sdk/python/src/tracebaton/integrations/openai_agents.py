@@ -15,7 +15,7 @@ from .._receive import receive
 from .._run import AgentRun, place
 from .._telemetry import Attributes, captured, present, tracer
 from ._openai_messages import Message, read_messages, text_of
-from ._shared import Scopes, arrived, hand_over, quotes
+from ._shared import Scopes, arrived, hand_over, quotes, start_run
 
 
 def instrument(scopes: Scopes | None = None) -> None:
@@ -130,8 +130,7 @@ class _Processor(tracing.TracingProcessor):
             words = _request(tool.data.input)
             sent = tool.waiting = _Sent(hand_over(sender, name, words, "tool", self._scopes), words, [])
         if sent is None:
-            scope = (self._scopes or {}).get(name)
-            return AgentRun(name, parent.context, place(parent.context).inherited, scope=scope)
+            return start_run(name, parent.context, self._scopes)
         node.received = sent
         token = context.attach(parent.context)
         try:
