@@ -206,3 +206,10 @@ def test_a_dead_server_neither_fails_nor_stalls_the_application(language, state)
                 assert peer.ask(do="receive", envelope=sent["envelope"])["verified"] is True
             # Well above the SDKs' own limits, and below the 30 seconds and more that stock exporters take.
             assert peer.close(timeout=15) == 0
+
+
+@each_language
+def test_an_envelope_may_be_saved_another_way(peers, language):
+    envelope = json.loads(peers["send", "python"].ask(do="send", json=FIGURES, shape="queue")["envelope"])
+    saved = "\ufeff" + json.dumps(envelope, indent=2).replace("\n", "\r\n") + "\r\n\r\n"
+    assert peers["take", language].ask(do="receive", envelope=saved)["verified"] is True

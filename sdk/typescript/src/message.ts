@@ -58,7 +58,7 @@ export function unpack(carrier: Carrier | undefined): { headers: Headers; payloa
   let value: unknown = carrier;
   if (typeof carrier === "string" || isBytes(carrier)) {
     try {
-      value = JSON.parse(typeof carrier === "string" ? carrier : utf8.decode(carrier));
+      value = JSON.parse(typeof carrier === "string" ? carrier.trimStart() : utf8.decode(carrier));
     } catch (cause) {
       throw new TypeError("a handoff envelope must be JSON", { cause });
     }

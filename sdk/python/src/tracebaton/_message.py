@@ -67,7 +67,7 @@ def unpack(carrier: Any) -> tuple[dict[str, str], Any]:
     """The headers, with lower-case names, and the payload if the carrier is an envelope."""
     if isinstance(carrier, (str, *BYTES)):
         try:
-            carrier = json.loads(carrier if isinstance(carrier, str) else bytes(carrier))
+            carrier = json.loads(carrier.removeprefix("\ufeff") if isinstance(carrier, str) else bytes(carrier))
         except (ValueError, RecursionError) as error:
             raise ValueError(f"a handoff envelope must be JSON: {error}") from None
         if not _is_envelope(carrier):
