@@ -64,6 +64,12 @@ impl Scenario {
         }
     }
 
+    /// One that has already happened.
+    pub fn recorded(records: Vec<Record>) -> Self {
+        let ends = records.iter().map(|it| it.as_span().map_or(it.time(), |span| span.end));
+        Self { now: ends.max().unwrap_or(Self::START), records, ..Self::new() }
+    }
+
     pub fn records(&self) -> Vec<Record> {
         self.records.clone()
     }

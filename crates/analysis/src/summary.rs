@@ -6,6 +6,7 @@ use tracebaton_model::{CONTENT_EVENT, Text};
 
 use crate::checks::tool_not_granted::{hop_anchors, tool_calls};
 use crate::checks::{self, Expected, Report};
+use crate::explain::Precedents;
 use crate::reconstruct::{Outcome, Reconstruction, Step, StepKind};
 use crate::{Agent, Decision, Due, Model, Rules, State, TaskState, Usage, Workflow};
 
@@ -14,7 +15,9 @@ impl Reconstruction<'_> {
     pub fn check(self, rules: &Rules) -> Workflow {
         let rules = Expected::of(&self, rules);
         let report = checks::run(&self, &rules);
-        summarize(self, &rules, report)
+        let mut workflow = summarize(self, &rules, report);
+        Precedents::default().judge(&mut workflow);
+        workflow
     }
 }
 
@@ -51,6 +54,7 @@ fn summarize(workflow: Reconstruction, rules: &Expected, report: Report) -> Work
         agents,
         models,
         decisions: decisions(&workflow),
+        choices: workflow.choices(),
         name: workflow.name,
         session_id: workflow.session_id,
         principal: workflow.principal,

@@ -116,7 +116,7 @@ pub fn step_detail(records: &[Record], id: &str, rules: &Rules) -> Option<StepDe
     Some(StepDetail {
         step,
         content: workflow.content(at).clone(),
-        error: None,
+        error: workflow.error_of(at),
         cost_usd: workflow[at].cost(rules),
         attributes: attributes.collect(),
     })

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tracebaton_model::{SpanId, Text, Timestamp, TraceId};
 use utoipa::ToSchema;
 
+use crate::explain::Choice;
 use crate::reconstruct::StepId;
 use crate::{Due, Finding, Handoff, HandoffOrigin, Kind, Moment, join};
 
@@ -54,6 +55,9 @@ pub struct Workflow {
     /// The checks that lacked their data.
     pub unverified: Vec<Unverified>,
     pub findings: Vec<Finding>,
+    /// What its models did with their prompts, for comparing with other workflows. Never stored.
+    #[serde(skip)]
+    pub choices: Vec<Choice>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -10,7 +10,9 @@ mod guard;
 mod ingest;
 mod jaeger;
 mod metrics;
+mod outbound;
 mod problem;
+pub mod replay;
 mod rules_file;
 mod tls;
 mod ui;
@@ -31,6 +33,7 @@ use access::oidc::Provider;
 
 pub use access::{KEY_CACHE, declared_routes};
 pub use config::{Config, ConfigError, read_text};
+pub use outbound::client_for;
 pub use rules_file::read_rules;
 
 /// How long requests under way may take to finish once the server is told to stop.
@@ -52,6 +55,7 @@ struct App {
     store: Arc<Store>,
     gate: access::Gate,
     ingest: ingest::Limits,
+    replay: Option<replay::Endpoint>,
     metrics: Arc<metrics::Metrics>,
     /// Why the rules file as it now stands was refused.
     rules_error: parking_lot::Mutex<Option<String>>,
@@ -91,6 +95,7 @@ impl Server {
             config.oidc.clone().map(|oidc| Provider::new(oidc, public_url)).transpose()?;
         let gate = access::Gate::new(store.credentials(), provider, exposed);
         let ingest = ingest::Limits::new(&config);
+        let replay = config.replay.endpoint().map_err(ConfigError::at("replay.endpoint"))?;
         let (metrics, rules_error) = (Arc::new(metrics::Metrics::new()), Default::default());
         store.observe_with(metrics.clone());
         let app = Arc::new(App {
@@ -98,6 +103,7 @@ impl Server {
             store,
             gate,
             ingest,
+            replay,
             metrics,
             rules_error,
             stopping: CancellationToken::new(),

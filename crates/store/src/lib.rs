@@ -39,6 +39,7 @@ use tokio::sync::{
 };
 use tokio_util::sync::CancellationToken;
 use tracebaton_analysis::Rules;
+use tracebaton_analysis::explain::Precedents;
 use tracebaton_ledger::SigningKey;
 use tracebaton_model::Timestamp;
 
@@ -115,6 +116,8 @@ pub struct Store {
     signing_key: SigningKey,
     rules: parking_lot::RwLock<Arc<Rules>>,
     past_rules: quick_cache::sync::Cache<i64, Arc<Rules>>,
+    /// What recent prompts led to. It is kept in memory only.
+    precedents: parking_lot::Mutex<foldhash::HashMap<Project, Precedents>>,
     findings_changed: Sender<()>,
     feed_grew: Sender<()>,
     observer: OnceLock<Arc<dyn Observer>>,
@@ -147,6 +150,7 @@ impl Store {
             privacy: Privacy::new(keys, segments.screen.clone()),
             rules: Arc::new(rules).into(),
             past_rules: quick_cache::sync::Cache::new(16),
+            precedents: Default::default(),
             findings_changed: Sender::new(()),
             feed_grew: Sender::new(()),
             observer: OnceLock::new(),

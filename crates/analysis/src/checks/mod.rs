@@ -188,7 +188,7 @@ impl Finding {
     }
 }
 
-fn finding_id(parts: &[&[u8]]) -> FindingId {
+pub(crate) fn finding_id(parts: &[&[u8]]) -> FindingId {
     let hash = xxh3_128(&parts.concat()).max(1);
     FindingId::from_bytes(&hash.to_be_bytes()).expect("16 bytes, not all zero")
 }

@@ -31,6 +31,10 @@ pub struct Flow<'r> {
     crossings_from: OnceCell<Vec<Vec<Crossing>>>,
     /// By passage index.
     positions: Vec<Option<usize>>,
+    /// By step.
+    starts: Vec<Tick>,
+    /// The tools that start another agent or hand over to one.
+    handing_tools: HashSet<&'r str>,
 }
 
 /// A distinct text, where it first appeared.
@@ -74,7 +78,6 @@ impl Voice {
 pub struct Hearing {
     pub text: usize,
     pub party: Party,
-    pub step: StepIx,
     pub at: Tick,
 }
 
@@ -117,6 +120,8 @@ impl<'r> Flow<'r> {
             by_party: OnceCell::new(),
             crossings_from: OnceCell::new(),
             positions: Vec::new(),
+            starts: Vec::new(),
+            handing_tools: HashSet::default(),
         };
         let steps = || workflow.each_step().filter(|(_, step)| step.kind != StepKind::Other);
         if steps().all(|(at, _)| workflow.content(at).is_empty()) {
@@ -150,13 +155,18 @@ impl<'r> Flow<'r> {
 
         let anchors = workflow.hops.iter().map(|hop| &workflow[hop.anchor]);
         let handing = anchors.chain(workflow.steps.iter().filter(|step| step.transfers));
-        let handing_tools =
+        flow.handing_tools =
             handing.filter(|step| step.kind == StepKind::ToolCall).map(|step| step.name).collect();
+        // Some frameworks call an agent, or end a run, through a tool that leaves no span.
+        flow.handing_tools.extend(
+            workflow.hops.iter().map(|hop| hop.handoff.receiver_name()).chain(["final_answer"]),
+        );
+        flow.starts = vec![0; workflow.steps.len()];
         let mut absent = HashMap::default();
         for (tick, (_, event)) in events.into_iter().enumerate() {
             match event {
-                Event::Input(step) => flow.read_input(step, tick, &handing_tools),
-                Event::Output(step) => flow.read_output(step.0, tick, &handing_tools),
+                Event::Input(step) => flow.read_input(step, tick),
+                Event::Output(step) => flow.read_output(step.0, tick),
                 Event::Request(hop) => flow.cross(hop, Leg::Request, tick, &mut absent),
                 Event::Result(hop) => flow.cross(hop.0, Leg::Result, tick, &mut absent),
             }
@@ -164,9 +174,10 @@ impl<'r> Flow<'r> {
         flow
     }
 
-    fn read_input(&mut self, step: StepIx, at: Tick, handing_tools: &HashSet<&str>) {
+    fn read_input(&mut self, step: StepIx, at: Tick) {
         let (workflow, party) = (self.workflow, self.party_of(step));
         let (content, kind) = (workflow.content(step), workflow[step].kind);
+        self.starts[step.index()] = at;
         let has_media = || content.input_parts().any(|part| part.kind == PartKind::Media);
         if self.first_gap.is_none()
             && (content.incomplete || content.withheld.is_some() || has_media())
@@ -185,11 +196,13 @@ impl<'r> Flow<'r> {
             for part in &message.parts {
                 let tool = self.tool_of(step, part);
                 let voice = match part.kind {
-                    _ if !is_given && tool.is_some_and(|it| handing_tools.contains(it)) => {
+                    _ if !is_given && tool.is_some_and(|it| self.handing_tools.contains(it)) => {
                         Voice::Payload
                     }
                     _ if !is_given => Voice::Arguments,
-                    PartKind::ToolResult if !tool.is_some_and(|it| handing_tools.contains(it)) => {
+                    PartKind::ToolResult
+                        if !tool.is_some_and(|it| self.handing_tools.contains(it)) =>
+                    {
                         Voice::Result
                     }
                     _ if message.role == Role::System => Voice::Instructions,
@@ -197,24 +210,31 @@ impl<'r> Flow<'r> {
                 };
                 let text = self.note(&part.text, voice, tool, step, party, at);
                 if is_given {
-                    self.hear(text, party, step, at);
+                    self.hear(text, party, at);
                 }
             }
         }
     }
 
-    fn read_output(&mut self, step: StepIx, at: Tick, handing_tools: &HashSet<&str>) {
+    fn read_output(&mut self, step: StepIx, at: Tick) {
         let (workflow, party) = (self.workflow, self.party_of(step));
         let (content, kind) = (workflow.content(step), workflow[step].kind);
         let fetches =
             matches!(kind, StepKind::ToolCall | StepKind::Retrieval | StepKind::MemoryRead);
-        if fetches && content.output.is_empty() && !handing_tools.contains(workflow[step].name) {
+        if fetches && content.output.is_empty() && !self.handing_tools.contains(workflow[step].name)
+        {
             self.first_gap = self.first_gap.or(Some(at));
         }
         for message in &content.output {
             for part in &message.parts {
                 let tool = self.tool_of(step, part);
-                let hands = || tool.is_some_and(|it| handing_tools.contains(it));
+                let hands = || {
+                    tool.is_some_and(|it| {
+                        self.handing_tools.contains(it.rsplit("_to_").next().unwrap_or(it))
+                            && !fetches
+                            || self.handing_tools.contains(it)
+                    })
+                };
                 let voice = match part.kind {
                     _ if fetches && hands() => Voice::Told,
                     _ if fetches => Voice::Result,
@@ -232,7 +252,7 @@ impl<'r> Flow<'r> {
                 };
                 let text = self.note(&part.text, voice, tool, step, party, at);
                 if fetches {
-                    self.hear(text, party, step, at);
+                    self.hear(text, party, at);
                     // On a coarse clock, the next prompt can seem to come first.
                     let first = &mut self.texts[text];
                     if first.voice == Voice::Result
@@ -270,7 +290,7 @@ impl<'r> Flow<'r> {
                 self.texts[text].voice = Voice::Payload;
             }
             self.parties[to].has_task |= leg == Leg::Request;
-            self.hear(text, to, it.anchor, at);
+            self.hear(text, to, at);
         }
     }
 
@@ -309,10 +329,18 @@ impl<'r> Flow<'r> {
         })
     }
 
-    fn hear(&mut self, text: usize, party: Party, step: StepIx, at: Tick) {
+    fn hear(&mut self, text: usize, party: Party, at: Tick) {
         if self.texts[text].last_hearer.replace(party) != Some(party) {
-            self.hearings.push(Hearing { text, party, step, at });
+            self.hearings.push(Hearing { text, party, at });
         }
+    }
+
+    pub fn start_of(&self, step: StepIx) -> Tick {
+        self.starts.get(step.index()).copied().unwrap_or_default()
+    }
+
+    pub fn hands_off(&self, call: StepIx) -> bool {
+        self.handing_tools.contains(self.workflow[call].name)
     }
 
     pub fn party_of(&self, step: StepIx) -> Party {
@@ -326,6 +354,11 @@ impl<'r> Flow<'r> {
 
     pub fn name(&self, party: Party) -> &'r str {
         self.agent(party).unwrap_or("the application")
+    }
+
+    /// Whether the two are one agent, in the same run or in two.
+    pub fn is_same_agent(&self, one: Party, other: Party) -> bool {
+        self.agent(one) == self.agent(other)
     }
 
     /// Whether the record shows what the party was asked to do.

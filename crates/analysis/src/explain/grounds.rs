@@ -11,11 +11,10 @@ impl Reconstruction<'_> {
         &self,
         at: StepIx,
     ) -> (impl Iterator<Item = StepIx> + Clone, impl Iterator<Item = StepIx> + Clone) {
-        let own: &[StepIx] = self[at].run.map_or(&[], |run| &self[run].steps);
         let (before, after) =
-            own.split_at(own.partition_point(|it| (self[*it].start, *it) < (self[at].start, at)));
+            self[at].run.map(|run| self.own_steps_around(run, at)).unwrap_or_default();
         // With no agent to go by, the steps around it in the tree will do.
-        let reach = if own.is_empty() { LONGEST_LOOK } else { 0 };
+        let reach = if self[at].run.is_none() { LONGEST_LOOK } else { 0 };
         let earlier = (at.index().saturating_sub(reach)..at.index()).rev().map(StepIx::new);
         let later = (at.index() + 1..self.steps.len()).take(reach).map(StepIx::new);
         let after = after.iter().copied().filter(move |it| *it != at);

@@ -8,6 +8,7 @@ use super::change::{Change, Meaning, Misuse, NEGATION};
 use super::flow::{Flow, Voice};
 use super::reading::{Affirmation, Denial, Document, Vocabulary};
 use super::stakes::acts;
+use crate::reconstruct::StepKind;
 
 /// The most denials that one word is watched for.
 const MOST_ALIKE: usize = 8;
@@ -15,11 +16,16 @@ const MOST_ALIKE: usize = 8;
 /// How many texts back a statement's support is looked for. A denial older than that is let go.
 const LONGEST_LOOK: usize = 256;
 
+/// A longer text than this speaks of many things, so a restatement must name its subject.
+const LONGEST_NOTE: usize = 600;
+
 pub fn changes(flow: &Flow, words: &Vocabulary) -> Vec<Change> {
     let mut by_cue = BTreeMap::<Vec<u8>, Vec<(usize, Denial)>>::new();
     for (at, text) in flow.texts.iter().enumerate() {
         if matches!(text.voice, Voice::Result | Voice::Told | Voice::Payload) {
-            for denial in Denial::all_in(text.words, words) {
+            // Frameworks wrap a task in orders of their own, which nobody restates.
+            let denials = Denial::all_in(text.words, words).into_iter();
+            for denial in denials.filter(|it| !it.is_order || text.voice != Voice::Told) {
                 let alike = by_cue.entry(denial.cue()).or_default();
                 if alike.len() < MOST_ALIKE
                     && alike.iter().all(|(_, known)| !known.says_the_same(&denial))
@@ -107,11 +113,19 @@ impl Search<'_> {
                 && later.tool.is_some_and(|tool| {
                     Some(tool) == source.tool || denial.is_named_by(tool) || acts(tool)
                 })
-                && flow.workflow[later.step].kind != crate::reconstruct::StepKind::ModelCall
+                && flow.workflow[later.step].kind != StepKind::ModelCall
         });
-        let is_own = source.party == text.party;
+        let is_own = flow.is_same_agent(source.party, text.party);
+        let was_done = flow.texts[at.saturating_sub(LONGEST_LOOK)..origin]
+            .iter()
+            .filter_map(|it| it.tool)
+            .any(|tool| acts(tool) && denial.is_named_by(tool));
         let is_decided = denial.is_outcome && !(is_own && source.voice == Voice::Result);
+        let is_vague =
+            !affirmation.same_subject && source.words.len() > LONGEST_NOTE && !affirmation.is_field;
         if may_have_changed
+            || was_done
+            || is_vague
             || is_decided
             || (is_own && source.voice.is_statement())
             || upholds(at)

@@ -90,11 +90,13 @@ impl<'t> Trail<'t> {
     /// The qualifiers that the mention should have kept.
     fn originals(&self, mention: &'t Mention) -> Vec<Original<'t>> {
         let (words, party) = (self.reader.words, self.reader.text(mention).party);
-        let is_own = |it: &Mention| {
-            self.reader.text(it).voice.is_statement() && self.reader.text(it).party == party
+        // An agent may change its own mind, and its question settles nothing.
+        let is_open = |it: &Mention| {
+            let text = self.reader.text(it);
+            text.voice.is_statement()
+                && (self.reader.flow.is_same_agent(text.party, party) || it.hedged)
         };
-        let origins =
-            self.origins.iter().filter(|it| it.text != mention.text && !it.hedged && !is_own(it));
+        let origins = self.origins.iter().filter(|it| it.text != mention.text && !is_open(it));
         let originals = origins.flat_map(|&origin| {
             let had = origin.stated | origin.implied;
             words.dimensions_of(had).map(move |dimension| Original {
@@ -104,10 +106,8 @@ impl<'t> Trail<'t> {
             })
         });
         let is_restated = |it: &Original| {
-            let is_rescaled =
-                it.was.meets(words.scale) && it.mention.scaled.may_equal(mention.scaled);
             self.is_same_number(*it, mention)
-                && !is_rescaled
+                && !self.is_rescaled(*it, mention)
                 && !(mention.stated | mention.implied).meets(it.was)
         };
         originals.filter(is_restated).collect()
@@ -121,6 +121,14 @@ impl<'t> Trail<'t> {
                 && (original.was.meets(scale) || !is_scaled(origin) || !is_scaled(other)))
     }
 
+    /// Whether it keeps a scale by spelling it another way, as 4,200,000 does for 4.2 million.
+    fn is_rescaled(&self, original: Original, other: &Mention) -> bool {
+        let (origin, scale) = (original.mention, self.reader.words.scale);
+        original.was.meets(scale)
+            && (origin.stated | other.stated).meets(scale - self.reader.words.unscaled)
+            && origin.scaled.may_equal(other.scaled)
+    }
+
     /// Whether the two measure different things, as 25 kg and $25 do.
     fn measure_apart(&self, one: &Mention, other: &Mention) -> bool {
         let words = self.reader.words;
@@ -129,12 +137,11 @@ impl<'t> Trail<'t> {
     }
 
     fn keeps(&self, original: Original, mention: &Mention) -> bool {
-        let is_rescaled = original.was.meets(self.reader.words.scale)
-            && original.mention.scaled.may_equal(mention.scaled);
         let unsaid =
             if mention.stated.meets(original.dimension.all) { mention.also } else { mention.near };
         self.is_same_number(original, mention)
-            && (is_rescaled || (mention.stated | mention.implied | unsaid).meets(original.was))
+            && (self.is_rescaled(original, mention)
+                || (mention.stated | mention.implied | unsaid).meets(original.was))
     }
 
     /// Whether it is the original value, with nothing said of the dimension.
@@ -180,6 +187,18 @@ impl<'t> Trail<'t> {
         if flow.has_task(text.party) && !seen(origin) && !before().any(seen) {
             return None;
         }
+        // To repeat another agent is no fault: that agent's words were judged where it said them.
+        let is_repeated = |it: &Mention| {
+            let by = reader.text(it);
+            matches!(by.voice, Voice::Words | Voice::Payload)
+                && by.party != text.party
+                && !it.hedged
+                && it.stated.meets(became)
+                && seen(it)
+        };
+        if before().any(is_repeated) {
+            return None;
+        }
         let knew = self.knew(original, text.party, earlier, text.at);
         let is_passed = |it: &&Mention| {
             let by = reader.text(it);
@@ -212,7 +231,15 @@ impl<'t> Trail<'t> {
                     > origin.subject.likeness(&mention.subject).max(Likeness::Unknown)
                 && !is_relayed()
         };
-        if !self.is_one_value(original, mention, became, likeness, !bare.is_empty())
+        // Where an everyday number stands for several things, one more bare use of it shows nothing.
+        let is_stranger = |it: &&Mention| {
+            [origin, mention].into_iter().chain(bare.first().copied()).all(|known| {
+                known.subject.likeness(&it.subject) < Likeness::Related && known.text != it.text
+            })
+        };
+        let is_crowded = origin.number.rarity() == 0 && before().filter(is_stranger).count() > 2;
+        if is_crowded
+            || !self.is_one_value(original, mention, became, likeness, !bare.is_empty())
             || (knew && text.voice == Voice::Reasoning)
             || self.origins.iter().any(|it| is_rival(&it))
             || reader.is_converted(mention.text, mention)
@@ -261,7 +288,8 @@ impl<'t> Trail<'t> {
         was_bare: bool,
     ) -> bool {
         let (words, origin) = (self.reader.words, original.mention);
-        let rarity = mention.number.rarity().max(mention.scaled.rarity());
+        let rarity =
+            if became.meets(words.scale) { mention.number } else { mention.scaled }.rarity();
         let subject = match likeness {
             Likeness::Different => -RESTATED_BARE,
             Likeness::Unknown => 0,
@@ -275,9 +303,15 @@ impl<'t> Trail<'t> {
             // A loss of 500 is made good by 500 more, so a rare number alone shows nothing.
             let is_temperature = (origin.stated & mention.stated).meets(words.temperature);
             (was_bare || subject > 0 || is_temperature) && weight + i32::from(is_temperature) >= 2
+        } else if original.was == words.unscaled {
+            // Five dollars each may well come to five million.
+            was_bare && weight >= 3
         } else if became == words.total {
             // The price of one is also the total for one.
-            was_bare && weight >= 3 && self.is_for_several(origin, mention)
+            was_bare
+                && weight >= 3
+                && (!original.was.meets(words.said_by("each"))
+                    || self.is_for_several(origin, mention))
         } else {
             (was_bare || mention.scaled.value() != 1.0)
                 && weight >= if original.dimension.common { 3 } else { 2 }
@@ -331,15 +365,36 @@ impl<'t> Trail<'t> {
                 .or_else(|| statements().find(leads_here))
                 .or_else(|| statements().next());
             let Some(statement) = statement else {
-                return (
-                    None,
-                    flow.crossings.iter().rfind(|it| it.to == party && it.at <= until).copied(),
-                );
+                // Only what the receivers were given is on record, so go by the legs.
+                match flow
+                    .crossings
+                    .iter()
+                    .rfind(|it| it.to == party && it.at <= until && it.at < by)
+                {
+                    Some(leg) if !self.knew(original, leg.from, earlier, leg.at) => {
+                        (party, by) = (leg.from, leg.at)
+                    }
+                    leg => return (None, leg.copied()),
+                }
+                continue;
             };
             let text = reader.text(statement);
             if self.knew(original, text.party, earlier, text.at) {
-                let bare = self.is_bare(original, statement).then_some(statement.text);
-                return (bare, flow.crossing_after(statement.text, Some(party)));
+                // It may have seen the original, and yet have copied another's bare restatement.
+                let copied = earlier
+                    .iter()
+                    .filter(|it| {
+                        self.is_bare(original, it)
+                            && flow.heard_at(text.party, it.text).is_some_and(|at| at <= text.at)
+                    })
+                    .any(|it| {
+                        let heard = reader.text(it);
+                        heard.party != text.party && heard.voice.is_statement()
+                    });
+                if !(copied && self.is_bare(original, statement)) {
+                    let bare = self.is_bare(original, statement).then_some(statement.text);
+                    return (bare, flow.crossing_after(statement.text, Some(party)));
+                }
             }
             (party, by) = (text.party, text.at);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 use tracebaton_store::{FeedEntry, Result, Sequence};
@@ -14,7 +14,7 @@ use super::settings::{AlertSettings, Format};
 use super::webhook::Secret;
 use super::{batch, slack, webhook};
 use crate::metrics::TargetMetrics;
-use crate::{App, ConfigError, guard};
+use crate::{App, ConfigError};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const SHORTEST_BACKOFF: Duration = Duration::from_millis(250);
@@ -68,8 +68,10 @@ impl Courier {
                 Form::Alertmanager(Board::default())
             }
         };
-        let client =
-            client(&settings.url).map_err(ConfigError::at(format!("the alert `{name}`")))?;
+        let client = crate::client_for(&settings.url)
+            .timeout(TIMEOUT)
+            .build()
+            .map_err(ConfigError::at(format!("the alert `{name}`")))?;
         let metrics = app.metrics.target(&name);
         Ok(Self {
             app,
@@ -207,13 +209,4 @@ enum Pass {
     Sent,
     /// A full batch was sent, and more is waiting.
     More,
-}
-
-/// Follows no redirect, so that alerts go only where the operator said.
-fn client(url: &Url) -> reqwest::Result<Client> {
-    let client = Client::builder()
-        .user_agent(concat!("tracebaton/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .timeout(TIMEOUT);
-    if url.host_str().is_some_and(guard::is_loopback) { client.no_proxy() } else { client }.build()
 }

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod content;
 mod erasures;
+mod explain;
 mod findings;
 mod handoffs;
 mod holds;
@@ -12,6 +13,7 @@ mod keys;
 mod ledger;
 mod notes;
 pub(crate) mod parameters;
+mod replay;
 mod rules;
 mod search;
 mod sql;
@@ -65,6 +67,8 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(workflows::routes())
         .merge(handoffs::routes())
         .merge(notes::routes())
+        .merge(explain::routes())
+        .merge(replay::routes())
         .merge(findings::routes())
         .merge(stream::routes())
         .merge(triage::routes())

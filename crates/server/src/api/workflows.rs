@@ -166,7 +166,7 @@ async fn get_step(
 ) -> Result<Json<StepDetail>> {
     let records = app.workflow_records(&caller, &id).await?;
     let detail = block_in_place(|| analysis::step_detail(&records, &step, &app.store.rules()));
-    detail.map(Json).ok_or_else(|| Problem::not_found("the workflow has no step with that id"))
+    detail.map(Json).ok_or_else(no_such_step)
 }
 
 /// Report what each hop's telemetry holds, and how to add what it lacks.
@@ -203,6 +203,10 @@ async fn export_records(
         }
     });
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
+}
+
+pub(super) fn no_such_step() -> Problem {
+    Problem::not_found("the workflow has no step with that id")
 }
 
 pub fn no_such_workflow() -> Problem {

@@ -39,6 +39,7 @@ pub struct Config {
     pub sampling: Sampling,
     pub erasure: ErasureSettings,
     pub sql: crate::api::SqlSettings,
+    pub replay: crate::replay::Settings,
 }
 
 impl Default for Config {
@@ -65,6 +66,7 @@ impl Default for Config {
             sampling: store.privacy.sampling,
             erasure: store.privacy.erasure,
             sql: Default::default(),
+            replay: Default::default(),
         }
     }
 }

@@ -3,8 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use tokio::task::block_in_place;
+use tracebaton_analysis::explain::Precedents;
 use tracebaton_analysis::{Rules, Workflow, analyze};
 use tracebaton_model::{Record, Value};
 
@@ -50,7 +53,7 @@ impl Store {
         }
         block_in_place(|| {
             for (id, (rules_version, rules)) in ids.into_iter().zip(rules) {
-                if !check_group(open.group(*id), &rules, rules_version) {
+                if !check_group(open.group(*id), &rules, rules_version, &self.precedents) {
                     open.remove(*id);
                 }
             }
@@ -164,7 +167,12 @@ impl Store {
 }
 
 /// False if the group has nothing to add to what is sealed.
-fn check_group(group: &mut Group, rules: &Rules, rules_version: i64) -> bool {
+fn check_group(
+    group: &mut Group,
+    rules: &Rules,
+    rules_version: i64,
+    precedents: &Mutex<HashMap<Project, Precedents>>,
+) -> bool {
     let (sealed, carried) = match &group.sealed {
         Some(sealed) => (&sealed.records[..], &sealed.carried[..]),
         None => Default::default(),
@@ -183,7 +191,11 @@ fn check_group(group: &mut Group, rules: &Rules, rules_version: i64) -> bool {
     let records = group.records();
     // A fault in the analysis must not cost the records, nor stop every other workflow.
     let read = || catch_unwind(AssertUnwindSafe(|| derive(&records, rules, carried))).ok();
-    let reading = readable.then(read).flatten();
+    let mut reading = readable.then(read).flatten();
+    if let Some(Some(workflow)) = &mut reading {
+        precedents.lock().entry(group.project.clone()).or_default().judge(workflow);
+        workflow.choices = Vec::new();
+    }
     let (complete, records) = (reading.is_some(), records.len());
     group.checked = Some(Checked { workflow: reading.flatten(), rules_version, complete, records });
     if group.replayed {

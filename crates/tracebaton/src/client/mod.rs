@@ -4,7 +4,6 @@ pub mod events;
 pub mod otlp;
 
 use std::error::Error;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
@@ -81,17 +80,7 @@ impl Reply {
 
 impl Client {
     pub fn new(base: Url, key: Option<String>) -> Result<Self> {
-        let mut http = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .redirect(reqwest::redirect::Policy::none());
-        if base.scheme() == "http" {
-            // Loading the system's certificates takes longer than most commands do.
-            http = http.tls_certs_only([]);
-        }
-        if matches!(base.host_str(), Some("127.0.0.1" | "[::1]" | "localhost")) {
-            http = http.no_proxy();
-        }
-        Ok(Self { http: http.build()?, base, key, project: None })
+        Ok(Self { http: tracebaton_server::client_for(&base).build()?, base, key, project: None })
     }
 
     /// The address of a page or route on the server. Each segment is escaped.

@@ -74,6 +74,9 @@ async fn present(client: &Client) -> Result<()> {
         vec![Line::of(BOLD, &it.name), totals, Line::of(DIM, caption)]
     };
     page.table(0, &[], others.iter().map(row).collect());
+    for (_, workflow) in others {
+        suggest_explaining(&mut page, client, workflow);
+    }
     page.gap();
     let address = client.url(&["workflows", &diagnosed.id.to_string()]);
     page.line(Line::plain("Open ").styled(BOLD, address));
@@ -81,4 +84,18 @@ async fn present(client: &Client) -> Result<()> {
     page.line(Line::plain("or, in another terminal, run ").styled(BOLD, list));
     page.line(Line::of(DIM, "Serving until Ctrl-C. Nothing is kept."));
     page.print()
+}
+
+/// The workflow's gravest finding, with the command that says why.
+fn suggest_explaining(page: &mut Page, client: &Client, workflow: &Workflow) {
+    let Some(gravest) = workflow.findings.iter().max_by_key(|it| it.severity) else { return };
+    let question =
+        match (&gravest.quote.value, gravest.evidence.iter().rev().find_map(|it| it.span_id)) {
+            (Some(value), _) => format!(" --value {value}"),
+            (None, span) => span.map(|span| format!(" --span {span}")).unwrap_or_default(),
+        };
+    page.gap();
+    finding::write(page, gravest, Line::of(DIM, &workflow.name));
+    let command = format!("tracebaton explain {}{question}{}", workflow.id, client.url_option());
+    page.indented(2, Line::of(DIM, "Ask why: ").styled(BOLD, command));
 }

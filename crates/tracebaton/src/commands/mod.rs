@@ -8,6 +8,7 @@ mod check;
 mod demo;
 mod erase;
 mod evidence;
+mod explain;
 mod export;
 mod findings;
 mod hold;
@@ -16,6 +17,7 @@ mod keys;
 mod ledger;
 mod list;
 mod maintain;
+mod replay;
 mod restore;
 mod rules;
 mod search;
@@ -45,6 +47,10 @@ pub enum Command {
     List(list::List),
     /// Show a workflow as a tree, with each finding where it happened
     Show(show::Show),
+    /// Say why: rank the suspects, follow a value, give a step's reasons, or compare two workflows
+    Explain(explain::Explain),
+    /// Run a recorded model call again, with changes, and compare
+    Replay(Box<replay::Replay>),
     /// List, follow and triage findings
     Findings(findings::Findings),
     /// List every agent seen, with its versions, edges, tools and scopes
@@ -89,6 +95,8 @@ impl Command {
             Self::Export(command) => command.run().await,
             Self::List(command) => command.run().await,
             Self::Show(command) => command.run().await,
+            Self::Explain(command) => command.run().await,
+            Self::Replay(command) => command.run().await,
             Self::Findings(command) => command.run().await,
             Self::Agents(command) => command.run().await,
             Self::Rules(command) => command.run().await,

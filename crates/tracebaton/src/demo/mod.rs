@@ -4,6 +4,8 @@
 
 mod loan;
 mod script;
+mod stock;
+mod supplier;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +25,8 @@ const SPACING: Duration = Duration::from_secs(97);
 
 /// Each run's caption and records, newest first. The first is the one that `demo` diagnoses.
 pub fn runs(now: Timestamp) -> Vec<(Option<&'static str>, Vec<Record>)> {
-    let mut runs: Vec<Run> = [loan::runs()].into_iter().flatten().collect();
+    let mut runs: Vec<Run> =
+        [loan::runs(), stock::runs(), supplier::runs()].into_iter().flatten().collect();
     runs.sort_by_key(|run| run.caption.is_none());
     let ends = std::iter::successors(Some(now), |end| Some(*end - SPACING));
     runs.iter().zip(ends).map(|(run, end)| (run.caption, as_if_live(&run.scenario, end))).collect()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tracebaton_analysis::scenario::Scenario;
 use tracebaton_model::const_hex;
@@ -23,6 +23,15 @@ pub struct Hop<'a> {
 pub trait Script {
     /// A model call that reads `input` and gives its reasons for answering `reply`.
     fn think(&mut self, input: &str, reasoning: &str, reply: &str) -> &mut Self;
+
+    /// Likewise, where the model asks for a tool.
+    fn think_to_call(
+        &mut self,
+        input: &str,
+        reasoning: &str,
+        tool: &str,
+        arguments: &Value,
+    ) -> &mut Self;
 
     fn use_tool(&mut self, name: &str, arguments: &str, result: &str) -> &mut Self;
 
@@ -50,6 +59,19 @@ impl Script for Scenario {
             .with("gen_ai.usage.output_tokens", written as i64)
             .with("gen_ai.input.messages", asked.to_string())
             .with("gen_ai.output.messages", answered.to_string())
+    }
+
+    fn think_to_call(
+        &mut self,
+        input: &str,
+        reasoning: &str,
+        tool: &str,
+        arguments: &Value,
+    ) -> &mut Self {
+        let call = json!({"type": "tool_call", "name": tool, "arguments": arguments});
+        let parts = json!([{"type": "reasoning", "content": reasoning}, call]);
+        let answered = json!([{"role": "assistant", "parts": parts}]);
+        self.think(input, reasoning, "").with("gen_ai.output.messages", answered.to_string())
     }
 
     fn use_tool(&mut self, name: &str, arguments: &str, result: &str) -> &mut Self {

@@ -1,7 +1,9 @@
 //! Workflows, handoffs and findings as lines on a page.
 
+pub mod explanation;
 pub mod finding;
 mod handoff;
+pub mod replay;
 mod step;
 pub mod tree;
 pub mod workflow;

@@ -114,7 +114,11 @@ impl Document<'_> {
                     .take_while(|at| !self.ends_clause(*at) && !self.items[*at].is_number());
                 let subject = self.subject(phrase.head(), around.chain(outer).chain(after));
                 let beside = self.take_declared(&mut phrase, &subject, &layout, &declarations);
-                let near = near | beside | phrase.also;
+                // The "units" of "640k units" does not take the thousands away.
+                phrase.also = phrase.also - self.words.unscaled;
+                let near = (near | beside | phrase.also) - self.words.unscaled;
+                let subject =
+                    subject.measured_in(phrase.stated & self.words.measures(), self.words);
                 let (stated, token) = (phrase.stated, self.items[phrase.at].token);
                 let scale = self.words.measure(1.0, stated & self.words.scale);
                 amounts.push(Amount {
@@ -133,6 +137,21 @@ impl Document<'_> {
         Amounts { amounts, loose }
     }
 
+    /// The amount that the whole text is, such as "$96k a year".
+    pub fn sole_amount(&self) -> Option<Amount> {
+        let mut others = self.items.iter().filter(|it| !it.qualifies() && !it.is_mark("+-()"));
+        others.next().filter(|it| it.is_number() && others.next().is_none())?;
+        self.amounts(|digits| digits > 0).amounts.pop()
+    }
+
+    /// Where the number is written, whether or not it is an amount there.
+    pub fn find_number(&self, sought: Number) -> Option<Range<usize>> {
+        let mut tokens = self.items.iter().map(|item| item.token);
+        tokens
+            .find(|it| matches!(it.kind, Kind::Number(number) if number.may_equal(sought)))
+            .map(|it| it.start..it.end)
+    }
+
     fn phrase(&self, at: usize, floor: usize, layout: &Layout, claimed: &mut [bool]) -> Phrase {
         let mut phrase = Phrase { at, span: at..at + 1, ..Phrase::default() };
         self.read_prefix(&mut phrase, floor, layout);
@@ -141,7 +160,12 @@ impl Document<'_> {
 
         let own = self.label_before(phrase.span.start, floor);
         let mut is_generic = self.is_generic(&own);
-        phrase.labels.push(own);
+        // In "change: down 7", the words after the key say no more than the key's own.
+        let follows_key =
+            !own.all.is_empty() && self.before(own.all.start).is_some_and(|it| it.is_mark(":"));
+        let key = (is_generic && follows_key).then(|| self.label_before(own.all.start, floor));
+        is_generic &= key.iter().all(|key| self.is_generic(key));
+        phrase.labels.extend([own].into_iter().chain(key));
         for scope in layout.around(at).take(3).map(|at| &layout.scopes[at]) {
             if scope.shape != Shape::Object || is_generic {
                 let labels =
@@ -170,9 +194,9 @@ impl Document<'_> {
             let at = phrase.span.start - 1;
             let item = &self.items[at];
             let stands_alone = !self.is_attached(at)
-                || self
-                    .before(at)
-                    .is_some_and(|it| it.is_mark(":=(\"[,|") || it.says.meets(self.words.currency));
+                || self.before(at).is_some_and(|it| {
+                    it.is_mark(":=(\"[,|\n") || it.says.meets(self.words.currency)
+                });
             let is_sign = item.is_mark("+-") && self.is_attached(at + 1) && stands_alone;
             // Accountants bracket a negative figure, where it fills a cell or a field.
             let is_bracketed = item.is_mark("(")
@@ -211,6 +235,7 @@ impl Document<'_> {
                 let is_late_unit =
                     item.says.meets(words.units) && !phrase.nouns.is_empty() && !in_brackets;
                 let is_second_measure = item.says.meets(words.measures())
+                    && !item.says.meets(words.scale)
                     && !words.widened(phrase.stated).meets(item.says)
                     && (phrase.stated - phrase.either).meets(words.measures());
                 if opens_next
@@ -367,9 +392,8 @@ impl Document<'_> {
             (start.saturating_sub(24)..start).rev().take_while(|at| !self.ends_clause(*at));
         clause.any(|at| {
             let item = &self.items[at];
-            item.is(Class::Supposing)
-                || (start - at <= 3
-                    && (item.is(Class::Negator) || item.is_word(&["instead", "rather"])))
+            item.is_any(&[Class::Supposing, Class::Negator])
+                || (start - at <= 3 && item.is_word(&["instead", "rather"]))
         })
     }
 }

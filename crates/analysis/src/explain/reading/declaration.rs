@@ -45,13 +45,19 @@ impl Declarations {
         let mut found = Self::default();
         for clause in document.stretches(0..document.items.len(), Document::ends_clause) {
             if clause.clone().any(|at| document.items[at].qualifies() && !claimed[at]) {
-                found.read_clause(document, layout, clause);
+                found.read_clause(document, layout, clause, claimed);
             }
         }
         found
     }
 
-    fn read_clause(&mut self, document: &Document, layout: &Layout, clause: Range<usize>) {
+    fn read_clause(
+        &mut self,
+        document: &Document,
+        layout: &Layout,
+        clause: Range<usize>,
+        claimed: &[bool],
+    ) {
         let items = &document.items;
         let first_number = clause.clone().find(|at| items[*at].is_number()).unwrap_or(clause.end);
         let verb = (clause.start..first_number)
@@ -76,6 +82,10 @@ impl Declarations {
                     .chain([says - document.words.units])
                     .fold(Qualifiers::default(), |all, it| all | it);
             }
+            // "It is higher" gives no number a sign.
+            if verb.is_none_or(|at| items[at].is(Class::Copula)) {
+                says = says - document.words.sign;
+            }
             let limits = |at: &usize| {
                 let item = &items[*at];
                 (item.is_content() || item.is_word(&["to"]))
@@ -90,8 +100,10 @@ impl Declarations {
         }
         let colon = verb.filter(|at| items[*at].is_mark(":"));
         if let Some(heading) = colon.map(|at| document.label_before(at + 1, clause.start)) {
-            self.headings
-                .extend(document.declared_by(&heading).map(|says| (heading.all.end, says)));
+            let says = document
+                .declared_by(&heading)
+                .filter(|_| !claimed[heading.all.clone()].contains(&true));
+            self.headings.extend(says.map(|says| (heading.all.end, says)));
         } else if first_number == clause.end {
             let heading = document.label_of(clause.clone());
             match document.declared_by(&heading) {

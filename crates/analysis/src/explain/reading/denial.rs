@@ -22,6 +22,8 @@ pub struct Denial {
     predicate: Vec<u64>,
     /// It is a rule, such as "must not be frozen".
     modal: bool,
+    /// It tells its reader what to do.
+    pub is_order: bool,
     /// An agent can make it true by deciding or doing it.
     pub is_outcome: bool,
     /// The words that are denied, and the whole clause.
@@ -226,6 +228,18 @@ impl Document<'_> {
             if subject.is_empty() && first >= at {
                 subject = clause.start..at;
             }
+            // "Not a summary" sets one thing against another, and denies nothing of a subject.
+            let is_contrast =
+                subject.is_empty() && self.item(at + 1).is_some_and(|it| it.is(Class::Filler));
+            let is_double = self.has(at + 1..end, &[Class::Negator]) && item.is_word(&["non"]);
+            if is_contrast || is_double || (first == at + 1 && self.items[first].is(Class::Sought))
+            {
+                return None;
+            }
+            let bids = self.items[clause.start..=at]
+                .iter()
+                .any(|it| it.is(Class::Modal) || it.is_word(&["do", "don't", "never"]));
+            let is_order = bids && self.telling(subject.clone()).next().is_none();
             let positive = |it: usize| {
                 &self.text[self.items[it].token.start + if it == at { 2 } else { 0 }
                     ..self.items[it].token.end]
@@ -240,6 +254,7 @@ impl Document<'_> {
                 subject: self.telling(subject).map(|it| self.identity(it)).collect(),
                 predicate: stems,
                 modal: self.has(clause.start..at + 1, &[Class::Modal]),
+                is_order,
                 is_outcome: outcome,
                 denied: denied[if first == at { 2 } else { 0 }..].replace('_', " "),
                 quote: self.quoted(clause),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::document::Document;
 use super::token::Kind;
-use super::vocabulary::{Class, Qualifiers};
+use super::vocabulary::{Class, Qualifiers, Words};
 
 const LONGEST_LABEL: usize = 12;
 
@@ -40,6 +40,14 @@ pub enum Likeness {
 }
 
 impl Subject {
+    /// Without the subjects that are not measured so: the "charge" of "140 km on one charge".
+    pub(super) fn measured_in(self, unit: Qualifiers, words: &Words) -> Self {
+        let fits = unit.is_empty()
+            || words.taken_by(self.named).meets(unit)
+            || !words.mistaken_for(unit).is_empty();
+        if fits { self } else { Self { named: 0, ..self } }
+    }
+
     pub fn likeness(&self, other: &Self) -> Likeness {
         let share = |ours: &[u64], theirs: &[u64]| ours.iter().any(|stem| theirs.contains(stem));
         if self.named != 0 && other.named != 0 && self.named & other.named == 0 {

@@ -101,6 +101,21 @@ fn table<'t>(lines: &[&'t str], delimiter: char) -> Option<Vec<Vec<&'t str>>> {
     if !is_header || header.last()?.is_empty() || header.last()?.ends_with('.') {
         return None;
     }
+    let groups_digits = |it: &[u8]| {
+        it[1] == b','
+            && [it[0], it[2], it[3], it[4]].iter().all(u8::is_ascii_digit)
+            && !it[5..].iter().any(u8::is_ascii_digit)
+    };
+    if delimiter == ',' && [lines[0], " "].concat().as_bytes().windows(6).any(groups_digits) {
+        return None;
+    }
+    // Prose has a space after its commas, but none inside its numbers.
+    if lines[0].contains(", ") != lines.get(1)?.contains(", ")
+        && delimiter == ','
+        && !lines[1].contains('"')
+    {
+        return None;
+    }
     let mut rows = lines.iter().map(|line| cells(line, delimiter));
     rows.clone()
         .nth(1)

@@ -2,7 +2,7 @@
 
 use tracebaton_model::masked;
 
-use super::number::Number;
+use super::number::{Mark, Number};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -140,6 +140,12 @@ fn word(text: &str) -> (Kind, usize) {
     }
     match &text.as_bytes()[length..] {
         [b'-' | b'_', b'0'..=b'9', ..] => (Kind::Identifier, length + connected(&text[length..])),
+        // A currency's code before its amount, as in `USD1,935.20`.
+        rest @ [b'0'..=b'9', ..]
+            if length == 3 && Number::read(rest).is_some_and(|(it, _)| it.mark != Mark::None) =>
+        {
+            (Kind::Word, length)
+        }
         // A key such as `q3_revenue_usd` goes on in words.
         [b'0'..=b'9', ..] => {
             let own = length + text[length..].bytes().take_while(u8::is_ascii_alphanumeric).count();
@@ -171,6 +177,7 @@ fn figure(text: &str) -> (Kind, usize) {
         ([_, ..], [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]) | ([], [b'/', b'0'..=b'9', ..]) => {
             true
         }
+        ([], [b'-', b'A'..=b'Z', more @ ..]) => !more.first().is_some_and(u8::is_ascii_lowercase),
         // A range has one hyphen and goes up.
         ([], [b'-', b'0'..=b'9', ..]) => Number::read(&rest[1..]).is_none_or(|(high, width)| {
             high.value() <= number.value()

@@ -107,6 +107,7 @@ pub enum Class {
     Owing,
     Supposing,
     Asking,
+    Sought,
     Affirming,
     Outcome,
     Declaring,
@@ -387,6 +388,11 @@ impl Words {
         self.entry(tokens.first()?.key)?.phrase_at(text, tokens)
     }
 
+    /// What a word of the vocabulary may mean.
+    pub fn said_by(&self, word: &str) -> Qualifiers {
+        self.phrase_at(word, &token::split(word)).unwrap_or_default().1
+    }
+
     /// The period of which `word` is the length: "monthly" for "month".
     pub(super) fn period_of(&self, word: u64) -> Qualifiers {
         let phrases = self.entry(token::key("per")).into_iter().flat_map(|it| &it.phrases);
@@ -439,10 +445,9 @@ impl Words {
     pub fn name(&self, set: Qualifiers) -> String {
         let names: Vec<&str> = set.members().map(|at| self.meanings[at].name.as_str()).collect();
         // A word that several meanings share says it better than a list of them.
-        let shared = ["dollars", "pesos", "days", "each", "tons"].into_iter().find(|word| {
-            let says = self.phrase_at(word, &token::split(word)).unwrap_or_default().1;
-            names.len() > 1 && (says - set).is_empty()
-        });
+        let shared = ["dollars", "pesos", "days", "each", "tons"]
+            .into_iter()
+            .find(|word| names.len() > 1 && (self.said_by(word) - set).is_empty());
         shared.map_or_else(|| names.join(" or "), String::from)
     }
 }

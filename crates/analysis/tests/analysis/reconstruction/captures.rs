@@ -6,7 +6,7 @@ use tracebaton_analysis::{Kind, Leg, Severity, State, join, reconstruct};
 
 use super::{capture_folders, records_in, workflows};
 
-fn each_capture(mut test: impl FnMut(&str, &Value, Vec<tracebaton_model::Record>)) {
+pub fn each_capture(mut test: impl FnMut(&str, &Value, Vec<tracebaton_model::Record>)) {
     let folders = capture_folders();
     assert!(folders.len() > 80);
     for folder in folders {

@@ -7,6 +7,8 @@ mod joining;
 mod properties;
 mod recorded;
 
+pub use captures::each_capture;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -54,6 +54,12 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("POST", "/api/v1/workflows/{id}/notes", "investigator admin", r#"{"text":"Seen"}"#),
     ("GET", "/api/v1/workflows/{id}/instrumentation", READERS, ""),
     ("GET", "/api/v1/workflows/{id}/records", READERS, ""),
+    ("GET", "/api/v1/workflows/{id}/suspects", READERS, ""),
+    ("GET", "/api/v1/workflows/{id}/trail", WITH_CONTENT, "?value=income"),
+    ("GET", "/api/v1/workflows/{id}/comparison", READERS, "?with=other"),
+    ("GET", "/api/v1/workflows/{id}/steps/{step}/reasons", READERS, ""),
+    ("GET", "/api/v1/workflows/{id}/steps/{step}/case", WITH_CONTENT, ""),
+    ("GET", "/api/v1/replay", READERS, ""),
     ("GET", "/api/v1/findings", READERS, ""),
     ("GET", "/api/v1/findings/groups", READERS, ""),
     ("GET", "/api/v1/findings/stream", READERS, ""),
@@ -68,6 +74,7 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("GET", "/api/v1/statistics", READERS, "?by=agent"),
 
     ("POST", "/api/v1/findings/{id}/status", INVESTIGATORS, r#"{"status":"open"}"#),
+    ("POST", "/api/v1/replay", INVESTIGATORS, r#"{"case":{"model":"m","messages":[]}}"#),
     ("POST", "/api/v1/rules/learn", INVESTIGATORS, "{}"),
     ("POST", "/api/v1/rules/test", INVESTIGATORS, "{}"),
 

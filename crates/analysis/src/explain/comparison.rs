@@ -1,0 +1,134 @@
+//! Where two workflows first part.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::place::{Place, excerpt};
+use crate::WorkflowId;
+use crate::reconstruct::{Message, Reconstruction, StepIx, StepKind};
+
+/// The most differences that are listed.
+const MOST_LISTED: usize = 20;
+
+/// The two workflows' calls and decisions are paired in order, for as long as the same agents take
+/// the same steps.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    pub left: WorkflowId,
+    pub right: WorkflowId,
+    /// How many steps are alike in every way before the first difference.
+    pub alike: usize,
+    /// In order, so the first is where they part. A text that only repeats a difference is left
+    /// out. One of `path` is always the last.
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Difference {
+    pub what: Differing,
+    /// Null where that workflow has ended.
+    pub left: Option<Side>,
+    pub right: Option<Side>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Differing {
+    /// Another agent acted, or took another step.
+    Path,
+    Model,
+    Input,
+    /// The same input gave another output.
+    Output,
+    /// One failed, or decided otherwise.
+    Outcome,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Side {
+    pub place: Place,
+    /// The words around the difference.
+    pub excerpt: Option<String>,
+}
+
+pub fn compare(left: &Reconstruction, right: &Reconstruction) -> Comparison {
+    let (ours, theirs) = (acts(left), acts(right));
+    let (mut differences, mut alike, mut known) = (Vec::new(), None, foldhash::HashSet::default());
+    for position in 0..ours.len().max(theirs.len()) {
+        let pair = (ours.get(position).copied(), theirs.get(position).copied());
+        let mut differ = |what, excerpts: [Option<String>; 2]| {
+            let [our_words, their_words] = excerpts;
+            alike = alike.or(Some(position));
+            let side = |workflow: &Reconstruction, at: Option<StepIx>, excerpt| {
+                at.map(|at| Side { place: workflow.place(at), excerpt })
+            };
+            if differences.len() < MOST_LISTED || what == Differing::Path {
+                differences.push(Difference {
+                    what,
+                    left: side(left, pair.0, our_words),
+                    right: side(right, pair.1, their_words),
+                });
+            }
+        };
+        let Some((a, b)) = pair.0.zip(pair.1).filter(|(a, b)| {
+            let is_call = left[*a].kind == StepKind::ModelCall;
+            (left[*a].kind, left.agent_of(*a)) == (right[*b].kind, right.agent_of(*b))
+                && (is_call || left[*a].name == right[*b].name)
+        }) else {
+            differ(Differing::Path, [None, None]);
+            break;
+        };
+        if left[a].name != right[b].name
+            && known.insert([left[a].name, right[b].name].map(String::from))
+        {
+            differ(Differing::Model, [left[a].name, right[b].name].map(|it| Some(it.to_owned())));
+        }
+        let (our, their) = (left.content(a), right.content(b));
+        for (what, our, their) in [
+            (Differing::Input, &our.input, &their.input),
+            (Differing::Output, &our.output, &their.output),
+        ] {
+            let fresh = parting(our, their).find(|excerpts| known.insert(excerpts.clone()));
+            fresh.into_iter().for_each(|excerpts| differ(what, excerpts.map(Some)));
+        }
+        let outcome = |workflow: &Reconstruction, at: StepIx| {
+            let decided = workflow[at].decision().and_then(|it| it.outcome).map(String::from);
+            workflow.error_of(at).or(decided).unwrap_or_else(|| workflow[at].outcome.to_string())
+        };
+        if outcome(left, a) != outcome(right, b) {
+            differ(Differing::Outcome, [Some(outcome(left, a)), Some(outcome(right, b))]);
+        }
+    }
+    Comparison { left: left.id, right: right.id, alike: alike.unwrap_or(ours.len()), differences }
+}
+
+/// In tree order, which does not depend on how parallel agents happened to interleave.
+fn acts(workflow: &Reconstruction) -> Vec<StepIx> {
+    let has_work = |at: StepIx| workflow[at].run.is_some_and(|run| !workflow[run].steps.is_empty());
+    let acts = workflow.each_step().filter(|(at, step)| match step.kind {
+        StepKind::Agent => !has_work(*at),
+        kind => !matches!(kind, StepKind::Other | StepKind::Log),
+    });
+    acts.map(|(at, _)| at).collect()
+}
+
+/// For each pair of parts that differ, the words around their first difference.
+fn parting<'m>(
+    ours: &'m [std::sync::Arc<Message>],
+    theirs: &'m [std::sync::Arc<Message>],
+) -> impl Iterator<Item = [String; 2]> {
+    let parts = |messages: &'m [std::sync::Arc<Message>]| messages.iter().flat_map(|it| &it.parts);
+    itertools::Itertools::zip_longest(parts(ours), parts(theirs)).filter_map(|pair| {
+        let (our, their) = pair.left_and_right();
+        let tools = [our, their].map(|part| part.and_then(|it| it.tool.as_deref()));
+        let texts = [our, their].map(|part| part.map_or("", |it| &*it.text));
+        if texts[0] == texts[1] {
+            return (tools[0] != tools[1])
+                .then(|| tools.map(|tool| tool.unwrap_or_default().to_owned()));
+        }
+        let same = texts[0].bytes().zip(texts[1].bytes()).take_while(|(a, b)| a == b).count();
+        Some(texts.map(|text| {
+            excerpt(text, text.floor_char_boundary(same)..text.floor_char_boundary(same))
+        }))
+    })
+}
