@@ -81,8 +81,15 @@ impl Server {
         let rules = config.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
         let tls = config.tls.as_ref().map(tls::Tls::acceptor).transpose()?;
         let store = Store::open(&config.data, config.store_settings()?, rules).await?;
-        let (http, http_address) = listen(&config.listen, "--listen").await?;
-        let (grpc, grpc_address) = listen(&config.grpc_listen, "--grpc-listen").await?;
+        let listening = match listen(&config.listen, "--listen").await {
+            Ok(http) => listen(&config.grpc_listen, "--grpc-listen").await.map(|it| (http, it)),
+            Err(error) => Err(error),
+        };
+        if listening.is_err() {
+            // Otherwise the store goes on writing to a folder that the caller may be removing.
+            store.close().await?;
+        }
+        let ((http, http_address), (grpc, grpc_address)) = listening?;
         let exposed = [http_address, grpc_address].iter().any(|it| !it.ip().is_loopback());
         if exposed && tls.is_none() {
             tracing::warn!(
