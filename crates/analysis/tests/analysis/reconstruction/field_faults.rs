@@ -279,9 +279,12 @@ fn an_image_is_named_and_its_bytes_stay_out_of_messages() {
     let url = format!("data:image/png;base64,{}", "A".repeat(100_000));
     let prompt = serde_json::json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]);
     let records = records(|s| s.chat(&prompt, &serde_json::json!([])));
-    let detail =
-        tracebaton_analysis::step_detail(&records, &records[0].span_id().unwrap().to_string())
-            .unwrap();
+    let detail = tracebaton_analysis::step_detail(
+        &records,
+        &records[0].span_id().unwrap().to_string(),
+        &Rules::default(),
+    )
+    .unwrap();
     assert!(serde_json::to_string(&(&detail.content, steps(&records))).unwrap().len() < 2000);
     assert_eq!(detail.content.input.len(), 1);
 }
