@@ -89,11 +89,12 @@ impl Learner {
     }
 
     /// The kinds in the order of their tables, most specific first. One with too few workflows to
-    /// learn from joins the kind whose pattern covers it, or else the catch-all.
+    /// show its paths joins the kind whose pattern covers it, or else the catch-all.
     fn settled_kinds(&self) -> Vec<(String, Habits)> {
         let all = self.workflows();
         let stands = |(name, kind): &(&String, &Habits)| {
-            *name != CATCH_ALL && (kind.workflows >= 50 || kind.workflows * 20 >= all)
+            let is_large = kind.workflows >= 50 || kind.workflows * 20 >= all;
+            *name != CATCH_ALL && is_large && !write::keeps_changing(kind)
         };
         let (standing, small): (Vec<_>, Vec<_>) = self.kinds.iter().partition(stands);
         let mut kinds: Vec<_> =

@@ -15,6 +15,9 @@ const SHORTEST_LIMIT: Interval = Interval::seconds(1);
 /// Fewer workflows than this seldom show every path.
 const ENOUGH_WORKFLOWS: u64 = 100;
 
+/// Among fewer than this, something ordinary may well be seen only once.
+const FEW_WORKFLOWS: u64 = 50;
+
 /// The most rare things listed for review in one place.
 const MOST_FOR_REVIEW: usize = 50;
 
@@ -36,6 +39,13 @@ pub(super) fn rules(workflows: u64, kinds: &[(String, Habits)]) -> String {
 /// itself rare.
 fn peers(kind: &Habits, all: u64) -> u64 {
     if is_rare(kind.workflows, all) { all } else { kind.workflows }
+}
+
+/// Whether so many of a kind's edges are rare that its next workflows would bring new ones.
+pub(super) fn keeps_changing(kind: &Habits) -> bool {
+    let counts = edges_with_families(kind).into_values().map(|edge| edge.workflows);
+    let rare: u64 = counts.filter(|count| is_rare(*count, kind.workflows)).sum();
+    rare >= (kind.workflows / 10).max(10)
 }
 
 /// An agent that is usual in any kind of workflow is known.
@@ -84,17 +94,32 @@ fn workflow(file: &mut Vec<String>, pattern: &str, kind: &Habits, of: u64) {
     if let Some((usual, limit)) = kind.waits.usual().zip(kind.waits.limit(defaults.orphan_after)) {
         file.push(format!("orphan_after = \"{limit}\"  # tasks usually moved on within {usual}"));
     }
+    let mut scopes = Tally::default();
+    usual_edges().for_each(|(_, it)| scopes.absorb(&it.scopes));
+    let is_common = |scope: &str| scopes.0.get(scope).is_some_and(|count| !is_rare(*count, of));
     for (ends, habits) in usual_edges() {
-        contract(file, &edge(ends), habits, slowest);
+        contract(file, &edge(ends), habits, slowest, is_common);
     }
 }
 
-fn contract(file: &mut Vec<String>, edge: &str, habits: &EdgeHabits, slowest: Option<Interval>) {
+/// `is_common` says whether a scope is usual in the kind as a whole, which speaks for it on an edge
+/// that has too few workflows to judge by.
+fn contract(
+    file: &mut Vec<String>,
+    edge: &str,
+    habits: &EdgeHabits,
+    slowest: Option<Interval>,
+    is_common: impl Fn(&str) -> bool,
+) {
     let of = habits.workflows;
     let mut lines = Vec::new();
     if !habits.scopes.0.is_empty() {
         let scopes = with_families(&habits.scopes, of).0.into_iter();
-        list(&mut lines, "scope", scopes.map(|(name, count)| (name, count, !is_rare(count, of))));
+        let entries = scopes.map(|(name, count)| {
+            let is_usual = !is_rare(count, of) || of < FEW_WORKFLOWS && is_common(&name);
+            (name, count, is_usual)
+        });
+        list(&mut lines, "scope", entries);
     }
     let own_limit = habits.latency.limit(SHORTEST_LIMIT).filter(|_| of >= ENOUGH_WORKFLOWS);
     if let Some(limit) = own_limit.filter(|limit| Some(*limit) < slowest) {

@@ -105,6 +105,21 @@ fn learned_rules_pass_the_healthy_and_catch_every_planted_fault() {
 }
 
 #[test]
+fn kinds_that_keep_finding_new_paths_are_learned_together() {
+    let wander = |number: u32| {
+        let mut agents = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"];
+        Rng::with_seed(number.into()).shuffle(&mut agents);
+        let mut s = Scenario::numbered(number);
+        s.span(agents[0], |s| delegations(s, &agents[..5], &plain));
+        s
+    };
+    let learned = rules(&learn((0..1000).map(wander)));
+    assert!((1000..1200).all(|number| alarms(&wander(number), &learned).is_empty()));
+    let stranger = scenario(|s| s.span("a", |s| delegations(s, &["a", "z"], &plain)));
+    assert!(alarms(&stranger, &learned).iter().any(|it| it.kind == Kind::UnexpectedEdge));
+}
+
+#[test]
 fn faults_in_history_are_set_aside_for_review() {
     let faults = [Fault::Stranger, Fault::WiderScope, Fault::TooDeep, Fault::Slow, Fault::Retried];
     let faulty = || (0..).zip(faults).map(|(number, fault)| generate(number, Some(fault)));
