@@ -8,6 +8,7 @@ import grpc
 import pytest
 import requests
 from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+from opentelemetry.exporter.otlp.proto.grpc.exporter import logger as grpc_logger
 from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
@@ -56,7 +57,12 @@ def exporter(server, transport, headers):
         ("grpc", None, "UNAUTHENTICATED"),
     ],
 )
-def test_only_an_ingest_key_delivers(server, caplog, transport, role, complaint):
+def test_only_an_ingest_key_delivers(
+    server, caplog, monkeypatch, transport, role, complaint
+):
+    # This variable outranks the exporter's own setting, and the filter hides repeats.
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(server.authority))
+    monkeypatch.setattr(grpc_logger, "filters", [])
     span = TracerProvider().get_tracer("test").start_span("work")
     # Large enough that a refusal could come while it is still being sent.
     span.set_attribute("padding", "x " * 1_000_000)
