@@ -107,6 +107,17 @@ def test_a_change_fails_even_past_the_manifest(server, monkeypatch, name, was, b
         verify(repacked(server, files), server.key)
 
 
+def test_a_bundle_verifies_after_an_erasure(serve):
+    server = serve()
+    server.run("import", CAPTURES / "openaiagents-otel-handoffs-faulty")
+    server.run("maintain")
+    [workflow] = (it["id"] for it in server.run("list")["workflows"])
+    server.run("erase", "--subject", "annual income")
+    bundle = export(server, workflow)
+    assert b"amendment" in bundle.read("seals.json")
+    assert verify(bundle, server.run("ledger", "key")["key"]) == workflow
+
+
 def test_another_key_fails(server, serve):
     with pytest.raises(SystemExit, match="not signed with this key"):
         verify(export(server, TRACE), serve().run("ledger", "key")["key"])

@@ -162,7 +162,6 @@ impl Credentials {
     pub async fn start_session(&self, session: &Session) -> Result<String> {
         let secret = format!("{SESSION_PREFIX}{}", const_hex::encode(random::<32>()));
         let mut transaction = self.0.begin().await?;
-        transaction.remove_session(Self::hash(&secret)).await?;
         transaction.add_session(Self::hash(&secret), session).await?;
         transaction.commit().await.map(|()| secret)
     }

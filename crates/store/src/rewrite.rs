@@ -26,6 +26,8 @@ pub struct Holdings {
     project: Project,
     basis: Basis,
     by_workflow: BTreeMap<Number, Holding>,
+    /// Whether the readings are as they were written, so that the ledger may vouch for a copy.
+    sound: bool,
 }
 
 /// What the catalog said of the segments when they were read.
@@ -44,6 +46,7 @@ pub struct Rewrite {
     draft: Draft,
     revisions: Vec<Revision>,
     revised: Revised,
+    sound: bool,
 }
 
 /// A rewrite is four steps under a permit from `rewriting`: read the [`Store::holdings`], prepare,
@@ -53,7 +56,7 @@ impl Store {
     /// Writes the holdings as one segment, after `edit` has had each workflow's share.
     pub(crate) async fn prepare_rewrite(
         &self,
-        Holdings { project, basis, mut by_workflow }: Holdings,
+        Holdings { project, basis, mut by_workflow, sound }: Holdings,
         id: SegmentId,
         mut edit: impl FnMut(Number, &mut Holding) -> Result<()>,
     ) -> Result<Rewrite> {
@@ -79,7 +82,7 @@ impl Store {
             revision.reading = Some(rows);
         }
         self.segments.put(&mut draft).await?;
-        Ok(Rewrite { basis, draft, revisions, revised })
+        Ok(Rewrite { basis, draft, revisions, revised, sound })
     }
 
     pub(crate) async fn is_current(&self, rewrite: &Rewrite) -> Result<bool> {
@@ -97,13 +100,16 @@ impl Store {
     pub(crate) async fn commit_rewrite(
         &self,
         open: &mut Open,
-        Rewrite { basis, draft, revisions, revised }: Rewrite,
+        Rewrite { basis, draft, revisions, revised, sound }: Rewrite,
         reason: &str,
     ) -> Result<()> {
         let mut transaction = self.catalog.begin().await?;
         transaction.remove_segments(&basis.segments).await?;
         if !draft.extents.is_empty() || !revisions.is_empty() {
-            self.enter_segment(&mut transaction, &draft, None).await?;
+            match sound {
+                true => self.enter_segment(&mut transaction, &draft, None).await?,
+                false => transaction.add_segment(&draft).await?,
+            }
         }
         self.enter_removals(&mut transaction, revised, reason).await?;
         transaction.put_revisions(&revisions).await?;
@@ -131,6 +137,7 @@ impl Store {
     }
 
     pub(crate) async fn holdings(&self, segments: &[Segment]) -> Result<Holdings> {
+        let sound = self.readings_are_sound(segments).await?;
         let (project, segments) =
             (&segments[0].project, &segments.iter().map(|it| it.id).collect_vec());
         let mut holdings = BTreeMap::<_, Holding>::new();
@@ -157,7 +164,7 @@ impl Store {
         }
         let latest = holdings.values().filter_map(|holding| Some(&holding.latest.as_ref()?.0));
         let basis = Basis::of(segments, &extents, latest);
-        Ok(Holdings { project: project.clone(), basis, by_workflow: holdings })
+        Ok(Holdings { project: project.clone(), basis, by_workflow: holdings, sound })
     }
 }
 

@@ -7,7 +7,9 @@ use std::io::{Read, Write};
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
+use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter, ZipSliceEntry};
+use tracebaton_model::Timestamp;
 
 use crate::{Fault, Problem};
 
@@ -16,12 +18,13 @@ const LARGEST: u64 = 4 << 30;
 
 pub type Files = BTreeMap<String, Vec<u8>>;
 
-pub fn pack(files: &Files) -> Vec<u8> {
+pub fn pack(files: &Files, at: Timestamp) -> Vec<u8> {
+    let modified = UtcDateTime::from_unix(at.since(Timestamp(0)).as_secs() as i64);
     let write = || -> Result<_, Box<dyn Error>> {
         let mut zip = ZipArchiveWriter::new(Vec::new());
         for (name, bytes) in files {
             let file = zip.new_file(name.as_str()).compression_method(CompressionMethod::DEFLATE);
-            let (mut entry, checksum) = file.start()?;
+            let (mut entry, checksum) = file.last_modified(modified).start()?;
             let mut writer = checksum.wrap(DeflateEncoder::new(&mut entry, Compression::default()));
             writer.write_all(bytes)?;
             let (deflater, descriptor) = writer.finish()?;

@@ -77,7 +77,7 @@ impl Bundle {
     /// The zip file.
     pub fn finish(mut self, signed_manifest: &impl Serialize) -> Vec<u8> {
         self.add_json(MANIFEST, signed_manifest);
-        pack(&self.files)
+        pack(&self.files, self.about.exported_at)
     }
 }
 

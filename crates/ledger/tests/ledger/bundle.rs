@@ -34,7 +34,7 @@ fn export(log: &mut Log, seals: &[Sealed], with_content: bool) -> Files {
 
 fn faults(log: &Log, files: &Files) -> Vec<(Fault, String)> {
     let files = files.clone().into_iter().map(|(name, text)| (name, text.into())).collect();
-    let report = bundle::verify(&archive::pack(&files), log.key.public());
+    let report = bundle::verify(&archive::pack(&files, Timestamp(2)), log.key.public());
     report.problems.into_iter().map(|problem| (problem.fault, problem.subject)).collect()
 }
 
@@ -135,7 +135,8 @@ fn another_key_proves_nothing() {
 fn a_second_file_under_one_name_is_refused() {
     let (log, _, files) = example();
     let files = with(&files, "account.htmX", "<p>Nothing</p>".into()).into_iter();
-    let mut zip = archive::pack(&files.map(|(name, text)| (name, text.into())).collect());
+    let mut zip =
+        archive::pack(&files.map(|(name, text)| (name, text.into())).collect(), Timestamp(2));
     while let Some(at) = zip.windows(5).position(|bytes| bytes == b".htmX") {
         zip[at + 4] = b'l';
     }

@@ -3,11 +3,14 @@
 //! It is one file that loads nothing and runs nothing. `html!` escapes all that it is given.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tracebaton_analysis::reconstruct::{HopIx, PartKind, StepKind};
 use tracebaton_analysis::{
-    Finding, Handoff, HandoffOrigin, Leg, Payload, Reconstruction, Severity, StepView, Verdict,
+    Finding, Handoff, HandoffId, HandoffOrigin, Leg, Payload, Reconstruction, Severity, StepView,
+    Verdict,
 };
 use tracebaton_ledger::bundle::{About, Sealed};
 use tracebaton_ledger::{Entry, PublicKey};
@@ -18,13 +21,35 @@ use super::words::{self, clock, count, date, excerpt};
 
 pub struct Account<'a> {
     pub exhibit: &'a Exhibit,
-    pub about: &'a About,
-    pub key: &'a PublicKey,
     pub reading: Option<&'a Reconstruction<'a>>,
     pub steps: &'a [StepView],
+    about: &'a About,
+    key: &'a PublicKey,
+    /// The gravest first, each with the number that the account gives it.
+    pub findings: Vec<Numbered<'a, Finding>>,
+    pub handoffs: HashMap<HandoffId, Numbered<'a, Handoff>>,
+    hops: HashMap<HandoffId, HopIx>,
 }
 
-impl Account<'_> {
+pub type Numbered<'a, T> = (&'a T, usize);
+
+impl<'a> Account<'a> {
+    pub fn new(
+        exhibit: &'a Exhibit,
+        reading: Option<&'a Reconstruction<'a>>,
+        steps: &'a [StepView],
+        about: &'a About,
+        key: &'a PublicKey,
+    ) -> Self {
+        let workflow = &exhibit.workflow;
+        let findings =
+            workflow.findings.iter().sorted_by_key(|it| Reverse(it.severity)).zip(1..).collect();
+        let handoffs = workflow.handoffs.iter().zip(1..).map(|it| (it.0.id, it)).collect();
+        let hops = reading.iter().flat_map(|reading| reading.each_hop());
+        let hops = hops.map(|(at, hop)| (hop.handoff.id, at)).collect();
+        Self { exhibit, reading, steps, about, key, findings, handoffs, hops }
+    }
+
     pub fn render(&self) -> String {
         let workflow = &self.exhibit.workflow;
         let footer =
@@ -57,7 +82,7 @@ impl Account<'_> {
 
     fn summary(&self) -> Markup {
         let (workflow, about) = (&self.exhibit.workflow, self.about);
-        let worst = self.worst_first().next().filter(|it| it.severity > Severity::Info);
+        let worst = self.findings.first().map(|it| it.0).filter(|it| it.severity > Severity::Info);
         let total =
             |severity| workflow.findings.iter().filter(|it| it.severity == severity).count();
         let agents = workflow.agents.iter().map(|agent| match &agent.version {
@@ -79,7 +104,7 @@ impl Account<'_> {
                 p {
                     b { "The checks found " (count(total(Severity::Error), "error"))
                         " and " (count(total(Severity::Warning), "warning")) "." }
-                    @if let Some(worst) = worst { " The gravest: " (worst.message) }
+                    @if let Some(worst) = worst { " The gravest: " (worst.message.trim_end_matches('.')) "." }
                     @if !workflow.unverified.is_empty() {
                         " Not every check could be made; section 1 says which."
                     }
@@ -87,46 +112,42 @@ impl Account<'_> {
             }
             dl {
                 (fact("On behalf of", or_unrecorded(&workflow.principal)))
+                @if let Some((agent, reply)) = self.last_reply() {
+                    (fact("Last model reply", html! { blockquote { (reply) } span.aside { "From " (agent) } }))
+                }
                 (fact("Started", date(workflow.started_at)))
                 (fact("Ended", date(workflow.ended_at)))
                 (fact("Agents", agents.format(", ").to_string()))
                 @if let Some(environment) = &workflow.environment { (fact("Environment", environment.as_str())) }
                 (fact("Workflow id", html! { code { (workflow.id) } " in project " (about.project) }))
-                (fact("Exported", format!("{}, by {}", date(about.exported_at), about.exported_by)))
+                (fact("Exported", format!("{}, by {}", date(about.exported_at), words::actor(&about.exported_by))))
                 (fact("Content", match about.with_content {
-                    true => "Included as stored. A value such as [email:3f9a1c2b7d4e] was masked on arrival.",
+                    true => "Included as stored. Where masking found personal data or a secret, a label in square brackets stands for it.",
                     false => "Left out. Prompts, outputs, payloads, reasoning and log text are not in this bundle.",
                 }))
             }
         }
     }
 
-    fn worst_first(&self) -> impl Iterator<Item = &Finding> {
-        self.exhibit.workflow.findings.iter().sorted_by_key(|finding| Reverse(finding.severity))
-    }
-
-    /// Findings are numbered as section 1 lists them.
-    pub(super) fn marks(&self, concerns: impl Fn(&Finding) -> bool) -> Markup {
-        html! {
-            @for (finding, number) in self.worst_first().zip(1..).filter(|it| concerns(it.0)) {
-                " " a.mark.(finding.severity) href={ "#F" (number) } { "F" (number) }
-            }
-        }
+    /// The nearest thing to an outcome that every framework records.
+    fn last_reply(&self) -> Option<(&str, String)> {
+        let reading = self.reading?;
+        let calls = reading.each_step().filter(|(_, step)| step.kind == StepKind::ModelCall);
+        let (at, _) = calls.max_by_key(|(_, step)| step.end)?;
+        let reply = reading.content(at).outputs(PartKind::Text).next_back()?;
+        Some((reading.agent_of(at)?, excerpt(&reply.text)))
     }
 
     fn findings(&self) -> Markup {
         let workflow = &self.exhibit.workflow;
-        let hop_of = |it: &Finding| {
-            workflow.handoffs.iter().zip(1..).find(|hop| Some(hop.0.id) == it.handoff_id)
-        };
         html! {
             @if workflow.findings.is_empty() { p { "The checks that could be made found nothing." } }
-            @for (finding, number) in self.worst_first().zip(1..) {
+            @for (finding, number) in &self.findings {
                 article.finding.(finding.severity) id={ "F" (number) } {
                     h3 { span.mark.(finding.severity) { "F" (number) " " (finding.severity) } " " (words::finding(finding.kind)) }
                     p { (finding.message) }
                     p.aside {
-                        @if let Some((hop, number)) = hop_of(finding) {
+                        @if let Some((hop, number)) = finding.handoff_id.and_then(|id| self.handoffs.get(&id)) {
                             @if finding.leg == Some(Leg::Result) { "In the answer to " } @else { "At " }
                             a href={ "#H" (number) } { "handoff H" (number) } ", " (edge(hop)) ". "
                         }
@@ -150,11 +171,12 @@ impl Account<'_> {
 
     fn handoffs(&self) -> Markup {
         let workflow = &self.exhibit.workflow;
+        let findings = self.findings.iter().copied().into_group_map_by(|it| it.0.handoff_id);
         html! {
             @if workflow.handoffs.is_empty() { p { "The records show no handoff." } }
             @for (hop, number) in workflow.handoffs.iter().zip(1..) {
                 article.handoff id={ "H" (number) } {
-                    h3 { "H" (number) ". " (edge(hop)) (self.marks(|it| it.handoff_id == Some(hop.id))) }
+                    h3 { "H" (number) ". " (edge(hop)) (marks(findings.get(&Some(hop.id)))) }
                     dl {
                         (fact("When and how", html! {
                             @if let Some(sent) = hop.sent_at { (clock(sent, workflow.started_at)) ". " }
@@ -185,9 +207,8 @@ impl Account<'_> {
     }
 
     fn leg(&self, handoff: &Handoff, leg: Leg, payload: &Payload) -> Markup {
-        let carried = self.reading.and_then(|reading| {
-            let (hop, _) = reading.each_hop().find(|(_, hop)| hop.handoff.id == handoff.id)?;
-            Some(reading.carried(hop, leg).iter().map(|it| excerpt(it.text)).collect_vec())
+        let carried = self.reading.zip(self.hops.get(&handoff.id)).map(|(reading, hop)| {
+            reading.carried(*hop, leg).iter().map(|it| excerpt(it.text)).collect_vec()
         });
         let stages = [
             ("produced", &payload.produced_sha256),
@@ -280,6 +301,8 @@ impl Account<'_> {
                 "and no file since the export. It does not show that an agent reported truthfully, or reported all that it did. "
                 "Times are by the agents' own clocks, except those in this section."
             }
+            p { "To work the findings out again from the records and the rules alone, in the unpacked bundle:" }
+            pre { "tracebaton check traces.jsonl logs.jsonl --rules rules.toml" }
         }
     }
 }
@@ -314,6 +337,14 @@ fn entries(sealed: &Sealed) -> Markup {
     html! { @for row in rows { (row) } }
 }
 
+pub fn marks(findings: Option<&Vec<Numbered<Finding>>>) -> Markup {
+    html! {
+        @for (finding, number) in findings.into_iter().flatten().dedup_by(|a, b| a.1 == b.1) {
+            " " a.mark.(finding.severity) href={ "#F" (number) } { "F" (number) }
+        }
+    }
+}
+
 fn fact(name: &str, value: impl maud::Render) -> Markup {
     html! { dt { (name) } dd { (value) } }
 }
@@ -326,6 +357,6 @@ fn list(items: &[Text]) -> Text {
     if items.is_empty() { "None".into() } else { items.join(", ").into() }
 }
 
-pub(super) fn edge(hop: &Handoff) -> String {
+pub fn edge(hop: &Handoff) -> String {
     format!("{} → {}", hop.sender, hop.receiver.as_deref().unwrap_or("an unknown agent"))
 }

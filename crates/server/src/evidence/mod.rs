@@ -77,8 +77,7 @@ fn assemble(exhibit: &Exhibit, about: About, key: &PublicKey) -> Bundle {
     let reading = reconstruct(&records);
     let steps = reading.as_ref().map(|reading| reading.views()).unwrap_or_default();
     let decisions: Vec<_> = steps.iter().filter(|step| step.decision.is_some()).collect();
-    let account = Account { exhibit, about: &about, key, reading: reading.as_ref(), steps: &steps };
-    let account = account.render();
+    let account = Account::new(exhibit, reading.as_ref(), &steps, &about, key).render();
 
     let (workflow, rules) = (&exhibit.workflow, exhibit.rules.source());
     let mut bundle = Bundle::new(about, &exhibit.seals);

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use maud::{Markup, html};
 use tracebaton_analysis::StepView;
 use tracebaton_analysis::reconstruct::{Content, Outcome, PartKind, StepKind};
 
-use super::account::{Account, edge};
+use super::account::{Account, edge, marks};
 use super::words::{clock, excerpt};
 
 /// More would print as a book.
@@ -15,9 +16,11 @@ const MOST_STEPS: usize = 1000;
 impl Account<'_> {
     pub(super) fn timeline(&self) -> Markup {
         let workflow = &self.exhibit.workflow;
-        let evidence = workflow.findings.iter().flat_map(|finding| &finding.evidence);
-        let cited: HashSet<_> = evidence.filter_map(|it| it.span_id).collect();
-        let is_cited = |step: &StepView| step.span_id.is_some_and(|id| cited.contains(&id));
+        let cited = self.findings.iter().flat_map(|numbered| {
+            numbered.0.evidence.iter().filter_map(|it| Some((it.span_id?, *numbered)))
+        });
+        let cited = cited.into_group_map();
+        let is_cited = |step: &StepView| step.span_id.is_some_and(|id| cited.contains_key(&id));
         let telling = self.steps.iter().filter(|step| !step.plumbing || is_cited(step));
         let shown: Vec<_> =
             telling.enumerate().filter(|(at, step)| *at < MOST_STEPS || is_cited(step)).collect();
@@ -26,6 +29,7 @@ impl Account<'_> {
         let content = |step: &StepView| Some(self.reading?.content(*indexes.get(&step.id)?));
         let mut anchored = HashSet::new();
         html! {
+            p.aside { "Each step is followed by those that it started. A log line bears the id of the step that wrote it." }
             table.list.steps {
                 thead { tr { th { "Time (UTC)" } th { "Agent" } th { "What happened" } th { "Record" } } }
                 tbody { @for (_, step) in &shown {
@@ -36,7 +40,7 @@ impl Account<'_> {
                         td { (self.happening(step, content(step))) }
                         td.tight {
                             @if let Some(id) = step.span_id { code { (id) } }
-                            (self.marks(|it| own.is_some() && it.evidence.iter().any(|it| it.span_id == own)))
+                            (marks(own.and_then(|id| cited.get(&id))))
                         }
                     }
                 } }
@@ -51,8 +55,7 @@ impl Account<'_> {
     }
 
     fn happening(&self, step: &StepView, content: Option<&Content>) -> Markup {
-        let handoffs = self.exhibit.workflow.handoffs.iter().zip(1..);
-        let handoffs: Vec<_> = handoffs.filter(|it| step.handoff_ids.contains(&it.0.id)).collect();
+        let handoffs = step.handoff_ids.iter().filter_map(|id| self.handoffs.get(id));
         let quote = |label: &str, text: &str| html! { blockquote { span.aside { (label) " " } (excerpt(text)) } };
         html! {
             @match step.kind {
@@ -67,7 +70,7 @@ impl Account<'_> {
                     "Decided " i { (step.name) }
                     @if let Some(outcome) = step.decision.as_ref().and_then(|it| it.outcome.as_ref()) { ": " (outcome) }
                 },
-                StepKind::Log => { "Logged " (step.text.as_deref().unwrap_or(&step.name)) },
+                StepKind::Log => { "Logged " i { (step.text.as_deref().unwrap_or(&step.name)) } },
                 StepKind::Other => i { (step.name) },
             }
             @for (hop, number) in handoffs { " (" a href={ "#H" (number) } { "H" (number) } ", " (edge(hop)) ")" }

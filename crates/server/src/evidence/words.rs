@@ -2,6 +2,7 @@
 
 use tracebaton_analysis::{Kind, Shape, State, Verdict};
 use tracebaton_model::Timestamp;
+use tracebaton_store::AuditEvent;
 
 pub fn finding(kind: Kind) -> &'static str {
     match kind {
@@ -55,6 +56,14 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::Mismatch => "No",
         Verdict::Derived => "A declared summary of it",
         Verdict::Unverified => "Cannot be told",
+    }
+}
+
+pub fn actor(actor: &str) -> &str {
+    if actor == AuditEvent::LOCAL {
+        "someone on the server's machine, with no credential"
+    } else {
+        actor
     }
 }
 

@@ -33,17 +33,19 @@ impl Transaction {
         Ok(())
     }
 
+    /// Also removes those that have expired.
     pub async fn add_session(&mut self, hash: Hash, session: &Session) -> Result<()> {
+        let expired = sqlx::query("DELETE FROM sessions WHERE expires_at <= $1").bind(nanos(now()));
+        expired.execute(self.connection()).await?;
         let query = sqlx::query("INSERT INTO sessions VALUES ($1, $2, $3)").bind(hash.to_string());
         let query = query.bind(nanos(session.expires_at)).bind(to_json(session));
         query.execute(self.connection()).await?;
         Ok(())
     }
 
-    /// Removes one session, and all that have expired.
     pub async fn remove_session(&mut self, hash: Hash) -> Result<()> {
-        let query = sqlx::query("DELETE FROM sessions WHERE hash = $1 OR expires_at <= $2");
-        query.bind(hash.to_string()).bind(nanos(now())).execute(self.connection()).await?;
+        let query = sqlx::query("DELETE FROM sessions WHERE hash = $1");
+        query.bind(hash.to_string()).execute(self.connection()).await?;
         Ok(())
     }
 }

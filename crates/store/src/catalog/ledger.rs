@@ -71,8 +71,9 @@ impl Catalog {
         query.fetch_one(&self.readers).await?.parsed("hash")
     }
 
-    pub async fn segment_files(&self, segment: SegmentId) -> Result<Option<String>> {
-        let query = sqlx::query_scalar("SELECT listing FROM segment_files WHERE segment = $1");
+    /// The index of the segment's entry, and the list of its files.
+    pub async fn segment_files(&self, segment: SegmentId) -> Result<Option<(u64, String)>> {
+        let query = sqlx::query_as("SELECT entry, listing FROM segment_files WHERE segment = $1");
         Ok(query.bind(segment).fetch_optional(&self.readers).await?)
     }
 }
@@ -156,9 +157,14 @@ impl Transaction {
         Ok(())
     }
 
-    pub async fn add_segment_files(&mut self, segment: SegmentId, listing: &str) -> Result<()> {
-        let query = sqlx::query("INSERT INTO segment_files VALUES ($1, $2)").bind(segment);
-        query.bind(listing).execute(self.connection()).await?;
+    pub async fn add_segment_files(
+        &mut self,
+        segment: SegmentId,
+        entry: u64,
+        listing: &str,
+    ) -> Result<()> {
+        let query = sqlx::query("INSERT INTO segment_files VALUES ($1, $2, $3)").bind(segment);
+        query.bind(entry as i64).bind(listing).execute(self.connection()).await?;
         Ok(())
     }
 }

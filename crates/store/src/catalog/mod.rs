@@ -138,9 +138,12 @@ impl Catalog {
         Ok(sqlx::query_scalar("SELECT next FROM counter").fetch_one(&self.writer).await?)
     }
 
-    /// Folds SQLite's write-ahead log into the database and empties it.
+    /// Folds SQLite's write-ahead log into the database and empties it, unless a long reader such
+    /// as `verify` still needs it. Waiting for one would hold up every write.
     pub async fn checkpoint(&self) -> Result<()> {
-        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+        let statements = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); \
+            PRAGMA busy_timeout = 30000";
+        sqlx::raw_sql(statements).execute(&self.writer).await?;
         Ok(())
     }
 

@@ -32,6 +32,8 @@ impl Store {
         content: Content,
     ) -> Result<Option<Exhibit>> {
         self.await_erasures().await?;
+        // Until it is swept, what an erasure hides differs from its seal.
+        self.await_erasures().await?;
         let (store, owner) = (self.clone(), project.clone());
         let revision = uninterrupted(async move {
             let mut open = store.open.lock().await;

@@ -4,6 +4,7 @@
 //! ledger and the segments never disagree, even after a crash.
 
 mod evidence;
+mod files;
 mod key;
 mod reader;
 mod record;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use tracebaton_ledger::{Entry, Hash, Opening, Proof, Seal, merkle};
 
 use crate::catalog::{BATCH_SIZE, Batch, Catalog, Head};
+use crate::segment::SegmentId;
 use crate::{Error, Result};
 
 pub struct Reader<'a> {
@@ -113,6 +114,16 @@ impl<'a> Reader<'a> {
             }
             _ => Err(damaged(format!("seal {number} is not where it should be"))),
         }
+    }
+
+    /// The list of a segment's files, if it is the one that was entered.
+    pub async fn listing(&mut self, id: SegmentId) -> Result<Option<String>> {
+        let stored = self.catalog.segment_files(id).await?;
+        let Some((index, listing)) = stored.filter(|it| it.0 < self.size()) else {
+            return Ok(None);
+        };
+        let entered = Entry::Segment { id, sha256: Hash::sha256(&[listing.as_bytes()]) };
+        Ok((self.entry(index).await? == entered).then_some(listing))
     }
 
     /// Lets go of what has been read.

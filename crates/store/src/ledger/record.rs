@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
-use tracebaton_ledger::{Amendment, Committer, Entry, Hash, Opening, Seal, random};
-use tracebaton_model::{Record, Text, Timestamp, const_hex};
+use tracebaton_ledger::{Amendment, Committer, Entry, Hash, Opening, Seal};
+use tracebaton_model::{Record, Text, Timestamp};
 
+use super::files::Files;
 use super::reader::{Reader, Standing};
 use crate::catalog::Transaction;
 use crate::segment::Draft;
@@ -34,14 +34,6 @@ impl Sealer {
         self.openings.push(opening);
         seal
     }
-}
-
-/// The hashes of a segment's files. Seals cover the records; this covers what is derived from them.
-#[derive(Serialize, Deserialize)]
-pub struct Files {
-    /// Goes with the segment, after which the ledger's hash says nothing about what it held.
-    salt: String,
-    pub hashes: BTreeMap<String, Hash>,
 }
 
 /// The records of each seal that a rewrite changed, before and after.
@@ -87,14 +79,13 @@ impl Store {
         draft: &Draft,
         sealer: Option<Sealer>,
     ) -> Result<()> {
-        let files = Files { salt: const_hex::encode(random::<16>()), hashes: draft.hashes.clone() };
-        let (id, listing) = (draft.segment.id, serde_json::json!(files).to_string());
+        let (id, listing) = (draft.segment.id, Files::listing(draft));
         let (mut entries, openings) =
             sealer.map(|it| (it.entries, it.openings)).unwrap_or_default();
         entries.push(Entry::Segment { id, sha256: Hash::sha256(&[listing.as_bytes()]) });
         transaction.add_segment(draft).await?;
-        transaction.add_segment_files(id, &listing).await?;
-        transaction.append_to_ledger(&self.signing_key, &entries, openings).await.map(drop)
+        let first = transaction.append_to_ledger(&self.signing_key, &entries, openings).await?;
+        transaction.add_segment_files(id, first + entries.len() as u64 - 1, &listing).await
     }
 
     /// Enters what a rewrite removed and why, and destroys the salts that covered it.

@@ -51,9 +51,13 @@ fn sealed() -> Fixture {
     fixture
 }
 
-/// Rewrites the table of spans as `edit` says, and returns the name of the span in its second row.
-fn edit_spans(fixture: &Fixture, edit: impl FnOnce(RecordBatch) -> Vec<RecordBatch>) -> String {
-    let path = &fixture.files("segments/default/spans")[0];
+/// Rewrites a table as `edit` says, and returns the name of the span that its second row cites.
+fn edit_table(
+    fixture: &Fixture,
+    table: &str,
+    edit: impl FnOnce(RecordBatch) -> Vec<RecordBatch>,
+) -> String {
+    let path = &fixture.files(&format!("segments/default/{table}"))[0];
     let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
     let kept = reader.metadata().file_metadata().key_value_metadata().cloned();
     let rows = reader.build().unwrap().next().unwrap().unwrap();
@@ -65,6 +69,18 @@ fn edit_spans(fixture: &Fixture, edit: impl FnOnce(RecordBatch) -> Vec<RecordBat
     edit(rows).iter().for_each(|rows| writer.write(rows).unwrap());
     writer.close().unwrap();
     name
+}
+
+/// Changes one column of the second row.
+fn forge(column: &str) -> impl FnOnce(RecordBatch) -> Vec<RecordBatch> {
+    move |rows| {
+        let cells = rows[column].as_string::<i32>().iter().enumerate();
+        let cells: StringArray =
+            cells.map(|(at, cell)| if at == 1 { Some("forged") } else { cell }).collect();
+        let mut columns = rows.columns().to_vec();
+        columns[rows.schema().index_of(column).unwrap()] = Arc::new(cells);
+        vec![RecordBatch::try_new(rows.schema(), columns).unwrap()]
+    }
 }
 
 fn edit_catalog(fixture: &Fixture, statements: &'static str) {
@@ -132,14 +148,7 @@ fn proofs_hold_in_a_ledger_of_many_batches() {
 #[test]
 fn a_changed_row_is_named_and_cannot_be_exported_as_evidence() {
     let mut fixture = sealed();
-    let name = edit_spans(&fixture, |rows| {
-        let names = rows["name"].as_string::<i32>().iter().enumerate();
-        let names: StringArray =
-            names.map(|(at, name)| if at == 1 { Some("forged") } else { name }).collect();
-        let mut columns = rows.columns().to_vec();
-        columns[rows.schema().index_of("name").unwrap()] = Arc::new(names);
-        vec![RecordBatch::try_new(rows.schema(), columns).unwrap()]
-    });
+    let name = edit_table(&fixture, "spans", forge("name"));
     assert_reports(&fixture, &format!("changed: {name}"));
 
     // Compaction writes new files, which must not make the change look sealed.
@@ -154,13 +163,27 @@ fn a_changed_row_is_named_and_cannot_be_exported_as_evidence() {
 }
 
 #[test]
+fn compaction_does_not_vouch_for_a_changed_handoff() {
+    let mut fixture = sealed();
+    edit_table(&fixture, "handoffs", forge("sender"));
+    assert_reports(&fixture, "changed: segments/default/handoffs/");
+    fixture.start().unwrap();
+    for number in [4, 5] {
+        fixture.send(&delegation(number, false));
+        fixture.maintain();
+        assert_reports(&fixture, "unproven: segment");
+    }
+}
+
+#[test]
 fn a_removed_row_and_an_added_row_are_named() {
     let fixture = sealed();
-    let name =
-        edit_spans(&fixture, |rows| vec![rows.slice(0, 1), rows.slice(2, rows.num_rows() - 2)]);
+    let name = edit_table(&fixture, "spans", |rows| {
+        vec![rows.slice(0, 1), rows.slice(2, rows.num_rows() - 2)]
+    });
     assert_reports(&fixture, &format!("removed: {name}"));
     let fixture = sealed();
-    let name = edit_spans(&fixture, |rows| vec![rows.clone(), rows.slice(1, 1)]);
+    let name = edit_table(&fixture, "spans", |rows| vec![rows.clone(), rows.slice(1, 1)]);
     assert_reports(&fixture, &format!("added: {name}"));
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use tracebaton_analysis::scenario::Scenario;
 use tracebaton_ledger::bundle::archive::{Files, pack, unpack};
+use tracebaton_model::const_hex;
 
 use crate::access::{SECRET, loan};
 use crate::harness::Server;
@@ -64,7 +65,7 @@ async fn a_bundle_tells_the_story_and_names_a_changed_record() {
 
     let forged = text(&files, "traces.jsonl").replace("Annual income", "Monthly income");
     files.insert("traces.jsonl".into(), forged.into());
-    server.write("forged.zip", pack(&files));
+    server.write("forged.zip", pack(&files, tracebaton_store::now()));
     server.kill();
     let (status, report) = server.verify(&["verify", "forged.zip"]);
     assert_eq!(status, 1);
@@ -120,6 +121,70 @@ async fn a_store_rolled_back_behind_a_kept_checkpoint_fails() {
         }
         grow(&server, number).await;
     }
+}
+
+#[tokio::test]
+async fn lawful_removals_verify_and_are_told_from_tampering() {
+    let mut server = Server::start();
+    let workflow = |number, said: &str| {
+        let mut s = Scenario::numbered(number);
+        s.agent("a", |s| s.model(said, "Noted.").log("first").log("second"));
+        s.records()
+    };
+    let workflows = [workflow(1, "Ines Okafor called"), workflow(2, "Hello"), workflow(3, "Bye")];
+    let traces = workflows.each_ref().map(|it| it[0].trace_id().unwrap().to_string());
+    for records in &workflows {
+        server.send(records).await;
+        server.maintain().await;
+    }
+    server.write("kept", server.run(&["ledger", "checkpoint"]).stdout);
+    let store = ["verify", "--data", "data", "--checkpoint", "kept"];
+    let first_seal = |files: &Files| {
+        serde_json::from_str::<Value>(&text(files, "seals.json")).unwrap()[0].take()
+    };
+    let before = first_seal(&server.evidence(&traces[0], &[]));
+
+    server.run_json(&["erase", "--subject", "Ines Okafor", "--receipt", "receipt.json"]);
+    server.run_json(&["erase", "--workflow", &traces[1]]);
+    let erased = server.evidence(&traces[0], &[]);
+    assert!(erased.keys().all(|name| !text(&erased, name).contains("Okafor")));
+    assert!(text(&erased, "account.html").contains("Removed some content. Reason: erasure"));
+    let after = first_seal(&erased);
+    assert_eq!(before["metadata_salt"], after["metadata_salt"]);
+    let catalog = std::fs::read(server.path("data/catalog.sqlite")).unwrap();
+    let holds = |salt: &Value| {
+        let salt = const_hex::decode(salt.as_str().unwrap()).unwrap();
+        catalog.windows(salt.len()).any(|bytes| bytes == salt)
+    };
+    assert!(holds(&after["content_salt"]) && !holds(&before["content_salt"]));
+
+    server.write("config.toml", "[retention]\ncontent = '1ms'");
+    server.restart();
+    server.send(&workflow(4, "Later")).await;
+    server.maintain().await;
+    assert!(
+        text(&server.evidence(&traces[2], &[]), "account.html").contains("Removed all content")
+    );
+    let (status, report) = server.verify(&store);
+    assert_eq!(status, 0, "{report}");
+    assert!(
+        report.contains("for retention: 0 records") && report.contains(": 4 records, and"),
+        "{report}"
+    );
+
+    let receipt = std::fs::read_to_string(server.path("receipt.json")).unwrap();
+    assert_eq!(server.verify(&["verify", "receipt.json"]).0, 0);
+    server.write("receipt.json", receipt.replacen('{', r#"{"told": "everyone","#, 1));
+    assert_eq!(server.verify(&["verify", "receipt.json"]).0, 1);
+
+    server.kill();
+    std::fs::remove_dir_all(server.path("data/segments/default/logs")).unwrap();
+    let (status, report) = server.verify(&store);
+    assert!(
+        status == 1 && report.contains(&format!("removed: 2 records of trace {}", traces[2])),
+        "{report}"
+    );
+    assert!(!report.contains(&traces[1]));
 }
 
 #[test]

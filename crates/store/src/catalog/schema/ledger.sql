@@ -27,5 +27,5 @@ CREATE TABLE ledger_subtrees (
     PRIMARY KEY (first, size)
 ) WITHOUT ROWID;
 
--- The hashes of each live segment's files, with a salt. The ledger holds the hash of `listing`.
-CREATE TABLE segment_files (segment INTEGER PRIMARY KEY, listing TEXT NOT NULL);
+-- The hashes of each live segment's files, with a salt. That ledger `entry` has the hash of `listing`.
+CREATE TABLE segment_files (segment INTEGER PRIMARY KEY, entry INTEGER NOT NULL, listing TEXT NOT NULL);

@@ -1,6 +1,6 @@
 //! Hashes the whole ledger again, and checks the audit log against it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use tracebaton_ledger::merkle::{self, Frontier};
 use tracebaton_ledger::{Checkpoint, Entry, Fault, Hash, PublicKey, Seal};
@@ -8,7 +8,6 @@ use tracebaton_ledger::{Checkpoint, Entry, Fault, Hash, PublicKey, Seal};
 use super::{Reader, Verification};
 use crate::Result;
 use crate::catalog::{BATCH_SIZE, Catalog};
-use crate::segment::SegmentId;
 
 /// Entries read at a time.
 const STRIDE: u64 = 64 * BATCH_SIZE;
@@ -18,7 +17,6 @@ const STRIDE: u64 = 64 * BATCH_SIZE;
 pub struct Expected {
     /// With the commitment of their last amendment.
     pub seals: BTreeMap<u64, Seal>,
-    pub segments: HashMap<SegmentId, Hash>,
     audit: BTreeMap<i64, Hash>,
 }
 
@@ -84,9 +82,8 @@ impl Verification {
                     u64::from(now.records > 0 && was.content != now.content);
                 seal.commitment = now;
             }
-            Ok(Entry::Segment { id, sha256 }) => drop(expected.segments.insert(id, sha256)),
             Ok(Entry::Audit { id, sha256 }) => drop(expected.audit.insert(id, sha256)),
-            Ok(Entry::Document { .. }) => {}
+            Ok(Entry::Segment { .. } | Entry::Document { .. }) => {}
             Err(cause) => self.report(Fault::Unreadable, format!("ledger entry {index}"), cause),
         }
     }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use futures::FutureExt;
 use itertools::Itertools;
-use tracebaton_ledger::{Committer, Fault, Hash, Problem};
+use tracebaton_ledger::{Committer, Fault, Problem};
 use tracebaton_model::Record;
 
 use super::log::Expected;
 use super::{Reader, Verification};
 use crate::catalog::Catalog;
-use crate::ledger::record::Files;
+use crate::ledger::files::Files;
 use crate::segment::{Extent, Part, Segment, Segments};
 use crate::{Content, Error, Result};
 
@@ -34,7 +34,7 @@ impl Verification {
         for segment in &segments {
             let (known, objects) =
                 (self.problems.len(), objects.as_ref().map_err(Error::damaged("segments/"))?);
-            self.check_files(segment, catalog, objects, expected.segments.get(&segment.id)).await?;
+            self.problems.extend(Files::check(ledger, objects, segment, &Part::ALL).await?);
             let extents = catalog.extents_in(&[segment.id]).await?;
             let mut committer = Committer::default();
             for (records, content) in self.read(segment, &extents, objects).await {
@@ -63,33 +63,6 @@ impl Verification {
         self.segments = segments.len();
         let lost = expected.seals.into_values().filter(|seal| seal.commitment.records > 0);
         self.problems.extend(lost.map(|seal| Problem::removed(&seal, seal.commitment.records)));
-        Ok(())
-    }
-
-    async fn check_files(
-        &mut self,
-        segment: &Segment,
-        catalog: &Catalog,
-        objects: &Segments,
-        entered: Option<&Hash>,
-    ) -> Result<()> {
-        let listing = catalog.segment_files(segment.id).await?;
-        let listing = listing.filter(|it| Some(&Hash::sha256(&[it.as_bytes()])) == entered);
-        let Some(files) = listing.and_then(|it| serde_json::from_str::<Files>(&it).ok()) else {
-            let subject = format!("segment {}", segment.id);
-            self.report(Fault::Unproven, subject, "the ledger does not list its files");
-            return Ok(());
-        };
-        for path in Part::ALL.map(|part| part.path(&segment.project, segment.id)) {
-            let (fault, detail) =
-                match (files.hashes.get(path.as_ref()), objects.hash(&path).await?) {
-                    (written, found) if written == found.as_ref() => continue,
-                    (None, _) => (Fault::Added, "the ledger does not list it"),
-                    (_, None) => (Fault::Removed, "the ledger lists it"),
-                    _ => (Fault::Changed, "it is not the file that was written"),
-                };
-            self.report(fault, format!("segments/{path}"), detail);
-        }
         Ok(())
     }
 
