@@ -138,14 +138,16 @@ impl Store {
     }
 
     pub(crate) async fn keep_audit(self: Arc<Self>) {
+        // An earlier run, or `keys create`, may have left entries.
+        self.catalog.audited.notify_one();
         let rounds = async {
             loop {
+                self.catalog.audited.notified().await;
+                tokio::time::sleep(GATHERING).await;
                 if let Err(error) = self.commit_audit().await {
                     tracing::error!("the audit log could not be put in the ledger: {error}");
                     self.catalog.audited.notify_one();
                 }
-                self.catalog.audited.notified().await;
-                tokio::time::sleep(GATHERING).await;
             }
         };
         self.stop.run_until_cancelled(rounds).await;

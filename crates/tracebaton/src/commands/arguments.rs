@@ -5,7 +5,27 @@ use std::str::FromStr;
 
 use tracebaton_analysis::settings::with_suggestion;
 use tracebaton_model::Timestamp;
+
+use crate::terminal::{DIM, Line, Page};
 use tracebaton_server::api::parse_time;
+
+#[derive(clap::Args, serde::Serialize)]
+pub struct Paging {
+    /// How many to list
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+    /// Continue where an earlier page stopped
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn offer(page: &mut Page, next: Option<String>) {
+        if let Some(cursor) = next {
+            page.line(Line::of(DIM, format_args!("For more, add --cursor {cursor}")));
+        }
+    }
+}
 
 #[derive(clap::Args, serde::Serialize)]
 pub struct Period {

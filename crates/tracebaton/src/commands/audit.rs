@@ -5,7 +5,7 @@ use serde::Serialize;
 use tracebaton_server::api::AuditList;
 use tracebaton_store::AuditEntry;
 
-use super::{Exit, Period};
+use super::{Exit, Paging, Period};
 use crate::client::Remote;
 use crate::terminal::{self, DIM, Line, WARNING, format};
 
@@ -26,12 +26,9 @@ pub struct Audit {
     #[command(flatten)]
     #[serde(flatten)]
     period: Period,
-    /// How many to list
-    #[arg(long, value_name = "N", default_value_t = 50)]
-    limit: u32,
-    /// Continue where an earlier page stopped
-    #[arg(long)]
-    cursor: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
     #[command(flatten)]
     #[serde(skip)]
     remote: Remote,
@@ -45,9 +42,7 @@ impl Audit {
                 return terminal::note("no audit entries found");
             }
             page.table(0, &["TIME", "ACTOR", "ACTION", "ABOUT"], entries.iter().map(row).collect());
-            if let Some(cursor) = next {
-                page.line(Line::of(DIM, format_args!("For more, add --cursor {cursor}")));
-            }
+            Paging::offer(page, next);
         })
     }
 }

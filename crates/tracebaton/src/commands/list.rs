@@ -5,7 +5,7 @@ use serde::Serialize;
 use tracebaton_analysis::{Kind, State};
 use tracebaton_server::api::WorkflowList;
 
-use super::{Exit, Period, named};
+use super::{Exit, Paging, Period, named};
 use crate::client::Remote;
 use crate::render::{finding, workflow};
 use crate::terminal::{self, BOLD, DIM, Line, format};
@@ -42,12 +42,9 @@ pub struct List {
     #[command(flatten)]
     #[serde(flatten)]
     period: Period,
-    /// How many to list
-    #[arg(long, value_name = "N", default_value_t = 50)]
-    limit: u32,
-    /// Continue where an earlier page stopped
-    #[arg(long)]
-    cursor: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
     #[command(flatten)]
     #[serde(skip)]
     remote: Remote,
@@ -70,9 +67,7 @@ impl List {
                 ]
             });
             page.table(0, &["NAME", "STATE", "FINDINGS", "STARTED", "WORKFLOW"], rows.collect());
-            if let Some(cursor) = next {
-                page.line(Line::of(DIM, format_args!("For more, add --cursor {cursor}")));
-            }
+            Paging::offer(page, next);
         })
     }
 }

@@ -29,7 +29,7 @@ mod verify;
 
 use anyhow::Result;
 
-use arguments::{Period, named};
+use arguments::{Paging, Period, named};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
