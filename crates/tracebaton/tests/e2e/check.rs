@@ -194,6 +194,6 @@ fn a_flood_of_steps_is_folded_and_a_deep_chain_is_drawn() {
             .span_id;
     }
     let (_, out, _) = check(&[("a", &json_lines(&chain.records()))], &["a", "--tree"]);
-    assert_eq!(out.matches("tool step").count(), 5000);
+    assert_eq!(out.lines().skip(1).filter(|line| line.contains("tool step")).count(), 5000);
     assert!(out.lines().all(|line| line.chars().count() < 400));
 }
