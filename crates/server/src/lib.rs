@@ -6,9 +6,11 @@ pub mod api;
 mod caller;
 mod config;
 mod evidence;
+mod forward;
 mod guard;
 mod ingest;
 mod jaeger;
+pub mod mcp;
 mod metrics;
 mod outbound;
 mod problem;
@@ -141,10 +143,11 @@ impl Server {
         url(&self.app.config, self.grpc_address)
     }
 
-    /// Starts alerting, and following the rules file.
+    /// Starts alerting, forwarding, and following the rules file.
     async fn watch(&self, public_url: &str) -> Result<(), StartError> {
         let config = &self.app.config;
         alerts::start(&self.app, public_url, &self.tasks).await?;
+        forward::start(&self.app, &self.tasks)?;
         self.app.store.audit_rules().await?;
         if let Some(path) = config.rules.clone() {
             let following = rules_file::keep_loaded(self.app.clone(), path);

@@ -72,6 +72,7 @@ impl Store {
         self.check(open, &due.map(|group| group.id).collect_vec()).await?;
         self.reweigh(open);
         self.publish_findings(open).await?;
+        self.queue_forwards(open).await?;
 
         let due = open.due_for_sealing(&self.settings, self.intake.is_pressed());
         if !due.is_empty() {

@@ -49,6 +49,7 @@ pub use catalog::{
     Change, FeedEntry, FindingStatus, Interest, News, Sequence, Sighted, SightedAgent, Triaged,
 };
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
+pub use catalog::{Forwarding, Parcel};
 pub use credentials::{ApiKey, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
 pub use folder::{read_secret, write_secret};
@@ -86,6 +87,7 @@ pub struct Settings {
     pub min_free_disk: Option<u64>,
     /// Where the signing and pseudonym keys are. By default `keys` in the data folder.
     pub keys: Option<PathBuf>,
+    pub forwarding: Forwarding,
     pub privacy: PrivacySettings,
 }
 
@@ -96,6 +98,7 @@ impl Default for Settings {
             memory_budget: 192 << 20,
             min_free_disk: None,
             keys: None,
+            forwarding: Forwarding::default(),
             privacy: PrivacySettings::default(),
         }
     }
@@ -120,6 +123,7 @@ pub struct Store {
     precedents: parking_lot::Mutex<foldhash::HashMap<Project, Precedents>>,
     findings_changed: Sender<()>,
     feed_grew: Sender<()>,
+    forwards_queued: Sender<()>,
     observer: OnceLock<Arc<dyn Observer>>,
     stop: CancellationToken,
     folder: PathBuf,
@@ -153,6 +157,7 @@ impl Store {
             precedents: Default::default(),
             findings_changed: Sender::new(()),
             feed_grew: Sender::new(()),
+            forwards_queued: Sender::new(()),
             observer: OnceLock::new(),
             stop: CancellationToken::new(),
             folder: folder.into(),

@@ -62,6 +62,7 @@ pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
     ("GET", "/api/v1/search", Read, SEARCH),
     ("POST", "/api/v1/sql", Read, Audit::Always("query.sql")),
     ("GET", "/api/v1/sql/tables", Read, Audit::None),
+    ("POST", "/mcp", Read, Audit::None),
     ("GET", "/api/v1/sessions", Read, Audit::None),
     ("GET", "/api/v1/statistics", Read, Audit::None),
 

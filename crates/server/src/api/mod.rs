@@ -27,7 +27,7 @@ mod workflows;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, Method, Uri};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use utoipa::OpenApi;
 use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
@@ -98,6 +98,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
     let document = Arc::new(document);
     router
         .route("/api/openapi.json", get(async move || Json(document)))
+        .route("/mcp", post(crate::mcp::serve_http))
         .fallback(async |method: Method, uri: Uri, headers: HeaderMap| {
             ui::serve(&method, &uri, &headers).ok_or_else(|| {
                 Problem::not_found("there is no such route; /api/openapi.json lists them")

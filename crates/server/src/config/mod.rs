@@ -40,6 +40,7 @@ pub struct Config {
     pub erasure: ErasureSettings,
     pub sql: crate::api::SqlSettings,
     pub replay: crate::replay::Settings,
+    pub forward: crate::forward::ForwardSettings,
 }
 
 impl Default for Config {
@@ -67,6 +68,7 @@ impl Default for Config {
             erasure: store.privacy.erasure,
             sql: Default::default(),
             replay: Default::default(),
+            forward: Default::default(),
         }
     }
 }
@@ -118,12 +120,14 @@ impl Config {
             memory_budget: self.memory_budget.as_u64() as usize,
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             keys: self.keys.clone(),
+            forwarding: self.forward.wanted(),
             privacy: PrivacySettings {
                 masking: self.masking.clone(),
                 retention: self.retention.clone(),
                 sampling: self.sampling.clone(),
                 erasure: self.erasure.clone(),
-                recipients: crate::alerts::recipients(&self.alert)?,
+                recipients: [crate::alerts::recipients(&self.alert)?, self.forward.recipients()]
+                    .concat(),
             },
         })
     }

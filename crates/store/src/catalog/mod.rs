@@ -5,6 +5,7 @@ mod credentials;
 mod erasures;
 mod feed;
 mod findings;
+mod forwarding;
 mod holds;
 mod inventory;
 mod ledger;
@@ -33,6 +34,7 @@ use tracebaton_model::Timestamp;
 
 pub use feed::{Change, FeedEntry, Interest, News, Sequence};
 pub use findings::{FindingFilter, Publication, StoredFinding};
+pub use forwarding::{Forwarding, Parcel};
 pub use inventory::{Sighted, SightedAgent, Sightings};
 pub use ledger::{BATCH_SIZE, Batch, Head};
 pub use page::Page;
@@ -51,6 +53,7 @@ const SCHEMA: &[&str] = &[
     include_str!("schema/ledger.sql"),
     include_str!("schema/watch.sql"),
     include_str!("schema/privacy.sql"),
+    include_str!("schema/forwarding.sql"),
 ];
 
 /// Rows in one statement, so that no statement nears SQLite's limit on parameters.

@@ -37,6 +37,8 @@ pub struct Open {
     by_base: HashMap<Number, GroupId>,
     /// Keys that have not yet been looked up in the catalog.
     unresolved: BTreeMap<Project, Vec<Key>>,
+    /// Records that are yet to be queued for another backend.
+    pub unforwarded: BTreeMap<Project, Vec<Record>>,
     next_number: Number,
     /// The end of the last delivery taken from the journal.
     pub consumed: Position,
@@ -192,6 +194,10 @@ impl Store {
     pub(crate) async fn catch_up(&self, open: &mut Open) -> Result<()> {
         for mut delivery in self.intake.take() {
             self.privacy.screen.hide_in_delivery(&delivery.project, &mut delivery.records);
+            if self.settings.forwarding.projects.contains(&delivery.project) {
+                let unforwarded = open.unforwarded.entry(delivery.project.clone()).or_default();
+                unforwarded.extend_from_slice(&delivery.records);
+            }
             open.absorb(delivery);
         }
         while let Some((project, keys)) = open.unresolved.first_key_value() {

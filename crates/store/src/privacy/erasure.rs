@@ -222,6 +222,7 @@ impl Store {
             self.empty_journal(&mut open).await.inspect_err(|_| is_tainted.store(true, SeqCst))?;
         }
         drop(open);
+        self.scrub_forwards().await?;
         self.remove_unlisted_segments().await?;
         self.catalog.shred().await
     }

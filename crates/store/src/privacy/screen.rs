@@ -30,7 +30,7 @@ impl Screen {
         self.projects.read().get(project).cloned()
     }
 
-    pub(super) fn is_hiding(&self) -> bool {
+    pub fn is_hiding(&self) -> bool {
         self.is_needed_for_reads.load(SeqCst)
     }
 

@@ -17,6 +17,7 @@ mod keys;
 mod ledger;
 mod list;
 mod maintain;
+mod mcp;
 mod replay;
 mod restore;
 mod rules;
@@ -80,6 +81,8 @@ pub enum Command {
     Backup(backup::Backup),
     /// Make a data folder from a backup
     Restore(restore::Restore),
+    /// Serve MCP on standard input and output, for a coding agent
+    Mcp(mcp::Mcp),
     /// Seal, compact and apply retention now
     Maintain(maintain::Maintain),
 }
@@ -111,6 +114,7 @@ impl Command {
             Self::Hold(command) => command.run().await,
             Self::Backup(command) => command.run().await,
             Self::Restore(command) => command.run().await,
+            Self::Mcp(command) => command.run().await,
             Self::Maintain(command) => command.run().await,
         }
     }

@@ -70,6 +70,7 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("GET", "/api/v1/search", READERS, "?q=income"),
     ("POST", "/api/v1/sql", READERS, r#"{"query":"SELECT * FROM spans, logs"}"#),
     ("GET", "/api/v1/sql/tables", READERS, ""),
+    ("POST", "/mcp", READERS, r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#),
     ("GET", "/api/v1/sessions", READERS, ""),
     ("GET", "/api/v1/statistics", READERS, "?by=agent"),
 

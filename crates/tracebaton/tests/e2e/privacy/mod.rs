@@ -2,6 +2,7 @@
 
 mod backup;
 mod erasure;
+mod forward;
 mod masking;
 mod retention;
 
