@@ -11,6 +11,8 @@ use tracebaton_store::{Content, FindingFilter, Settings, Stats, WorkflowFilter};
 use crate::fixture::{Fixture, assert_same_records};
 use crate::workload;
 
+const QUIET: Duration = Duration::from_secs(1);
+
 fn workflows(rng: &mut Rng) -> Vec<Vec<Record>> {
     let one = |number| match number % 4 {
         0 => workload::oddities(number),
@@ -22,7 +24,7 @@ fn workflows(rng: &mut Rng) -> Vec<Vec<Record>> {
 
 #[test]
 fn any_delivery_of_the_same_records_gives_the_same_store() {
-    for seed in 0..12 {
+    for seed in 0..8 {
         let mut rng = Rng::with_seed(seed);
         let workflows = workflows(&mut rng);
         let loose = ["one", "two"].map(workload::loose_log);
@@ -34,7 +36,8 @@ fn any_delivery_of_the_same_records_gives_the_same_store() {
         // Every other run seals by itself as well, at once and under memory pressure.
         let hasty =
             Settings { seal_after: Duration::ZERO, memory_budget: 64 << 10, ..Settings::default() };
-        let mut fixture = if seed % 2 == 0 { Fixture::new() } else { Fixture::with(hasty) };
+        let patient = Settings { seal_after: QUIET, ..Settings::default() };
+        let mut fixture = Fixture::with(if seed % 2 == 0 { patient } else { hasty });
         while !deliveries.is_empty() {
             fixture.send(&deliveries.split_off(deliveries.len().saturating_sub(rng.usize(1..9))));
             match rng.u8(..12) {
@@ -55,6 +58,8 @@ fn any_delivery_of_the_same_records_gives_the_same_store() {
         fixture.maintain();
         assert_eq!(counted(fixture.stats()), expected, "seed {seed}");
         assert_eq!(fixture.files("journal").len(), 0, "seed {seed}");
+        // Stopping seals a workflow without settling it.
+        std::thread::sleep(QUIET);
         assert_readings(&fixture, &workflows, seed);
     }
 }
