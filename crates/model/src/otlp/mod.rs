@@ -25,10 +25,7 @@ fn error_at(signal: Signal, path: &[usize], cause: String) -> DecodeError {
 
 /// The records of `signal`, in runs that share an emitter.
 fn groups(signal: Signal, records: &[Record]) -> impl Iterator<Item = &[Record]> {
-    // Equal emitters count as one, so an export reads the same before and after a seal.
-    let together = |a: &Record, b: &Record| {
-        let (ours, theirs) = (a.emitter(), b.emitter());
-        a.signal() == b.signal() && (Arc::ptr_eq(ours, theirs) || ours == theirs)
-    };
+    let together =
+        |a: &Record, b: &Record| a.signal() == b.signal() && Arc::ptr_eq(a.emitter(), b.emitter());
     records.chunk_by(together).filter(move |group| group[0].signal() == signal)
 }

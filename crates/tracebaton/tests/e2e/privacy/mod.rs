@@ -40,7 +40,10 @@ fn conversation(number: u32, user: &str, said: &str) -> Vec<Record> {
             .with("handoff.principal", user)
     })
     .with("enduser.id", user);
-    s.records()
+    // With the spans together they arrive as one group, and export alike sealed or not.
+    let mut records = s.records();
+    records.sort_by_key(|record| record.as_log().is_some());
+    records
 }
 
 fn trace_of(records: &[Record]) -> String {
