@@ -39,9 +39,7 @@ class Webhook(BaseHTTPRequestHandler):
 
 def export(url: str, body: bytes, encoding: str) -> None:
     headers = {"content-type": f"application/{encoding}"}
-    urllib.request.urlopen(
-        urllib.request.Request(f"{url}/v1/traces", body, headers)
-    ).read()
+    urllib.request.urlopen(urllib.request.Request(f"{url}/v1/traces", body, headers)).read()
 
 
 def probe(url: str) -> tuple[str, float]:
@@ -65,9 +63,7 @@ def probe(url: str) -> tuple[str, float]:
             "name": name,
             "startTimeUnixNano": now,
             "endTimeUnixNano": now + 1000,
-            "attributes": [
-                {"key": k, "value": {"stringValue": v}} for k, v in fields.items()
-            ],
+            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in fields.items()],
         }
         for number, name, fields in [
             (2, "agent.handoff", sent),
@@ -103,9 +99,7 @@ def measure(url: str, data_set: Path, rate: int) -> dict[str, float]:
     sent = dict(future.result() for future in probes)
     while sent.keys() - arrived.keys():
         if time.monotonic() > started + elapsed + 30:
-            raise SystemExit(
-                f"{len(sent.keys() - arrived.keys())} probes raised no alert"
-            )
+            raise SystemExit(f"{len(sent.keys() - arrived.keys())} probes raised no alert")
         time.sleep(0.1)
     times = sorted(arrived[trace] - at for trace, at in sent.items())
     return {
@@ -120,12 +114,8 @@ def measure(url: str, data_set: Path, rate: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--binary", type=Path, default=Path("target/release/tracebaton")
-    )
-    parser.add_argument(
-        "--dir", type=Path, required=True, help="from `yardstick.py generate`"
-    )
+    parser.add_argument("--binary", type=Path, default=Path("target/release/tracebaton"))
+    parser.add_argument("--dir", type=Path, required=True, help="from `yardstick.py generate`")
     parser.add_argument("--rate", type=int, default=10_000, help="spans a second")
     options = parser.parse_args()
     webhook = ThreadingHTTPServer(("127.0.0.1", 0), Webhook)
@@ -136,14 +126,9 @@ def main() -> None:
             f"[[alert]]\nwebhook = 'http://127.0.0.1:{webhook.server_port}'\n"
         )
         command = [str(options.binary.resolve()), "serve", "--config", "config.toml"]
-        with subprocess.Popen(
-            command, cwd=folder, stderr=subprocess.PIPE, text=True
-        ) as server:
+        with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
             try:
-                lines = (
-                    re.search(r"OTLP/HTTP.* (http\S+)", line)
-                    for line in server.stderr or []
-                )
+                lines = (re.search(r"OTLP/HTTP.* (http\S+)", line) for line in server.stderr or [])
                 url = next(filter(None, lines))[1]
                 print(json.dumps(measure(url, options.dir, options.rate)))
             finally:

@@ -45,9 +45,7 @@ def export(url: str, body: bytearray) -> int:
     headers = {"content-type": "application/x-protobuf"}
     for refusals in itertools.count():
         try:
-            urllib.request.urlopen(
-                urllib.request.Request(f"{url}/v1/traces", body, headers)
-            ).read()
+            urllib.request.urlopen(urllib.request.Request(f"{url}/v1/traces", body, headers)).read()
             break
         except urllib.error.HTTPError as error:
             if error.code != 503:
@@ -59,9 +57,7 @@ def api(url: str, path: str, body: object = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
     headers = {"content-type": "application/json"}
     return json.load(
-        urllib.request.urlopen(
-            urllib.request.Request(f"{url}/api/v1/{path}", data, headers)
-        )
+        urllib.request.urlopen(urllib.request.Request(f"{url}/api/v1/{path}", data, headers))
     )
 
 
@@ -108,25 +104,15 @@ def erase(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default="target/release/tracebaton")
-    parser.add_argument(
-        "--dir", type=Path, required=True, help="from yardstick.py generate"
-    )
+    parser.add_argument("--dir", type=Path, required=True, help="from yardstick.py generate")
     parser.add_argument("--spans", type=int, default=10_000_000)
-    parser.add_argument(
-        "--rate", type=int, default=10_000, help="spans a second during an erasure"
-    )
-    parser.add_argument(
-        "--data", help="a data folder to keep, and to top up if it exists"
-    )
+    parser.add_argument("--rate", type=int, default=10_000, help="spans a second during an erasure")
+    parser.add_argument("--data", help="a data folder to keep, and to top up if it exists")
     options = parser.parse_args()
 
     everything = b"".join(path.read_bytes() for path in options.dir.glob("*.pb"))
-    people = Counter(
-        re.findall(rb"enduser\.id\x12.\x0a.(user:\d{4})", everything, re.DOTALL)
-    )
-    subjects = [
-        person.decode() for person, workflows in people.items() if workflows == 1
-    ]
+    people = Counter(re.findall(rb"enduser\.id\x12.\x0a.(user:\d{4})", everything, re.DOTALL))
+    subjects = [person.decode() for person, workflows in people.items() if workflows == 1]
     with tempfile.TemporaryDirectory() as scratch:
         addresses = ["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"]
         command = [
@@ -139,9 +125,7 @@ def main() -> None:
         server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         try:
             assert server.stderr
-            url = next(line for line in server.stderr if "OTLP/HTTP" in line).split()[
-                -1
-            ]
+            url = next(line for line in server.stderr if "OTLP/HTTP" in line).split()[-1]
             traffic, stored = exports(options.dir), api(url, "stats")["spans"]
             for sent in range(0, options.spans, SPANS_PER_REQUEST):
                 body = next(traffic)

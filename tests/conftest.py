@@ -37,9 +37,7 @@ class Server:
     def run(self, *arguments):
         """The JSON that a command prints."""
         command = [BINARY, *arguments, "--json"]
-        return json.loads(
-            subprocess.check_output(command, cwd=self.folder, env=self.env)
-        )
+        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self.env))
 
 
 @pytest.fixture(scope="module")

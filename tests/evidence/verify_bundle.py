@@ -30,11 +30,7 @@ def require(holds: bool, failure: str) -> None:
 def open_checkpoint(note: str, key: str) -> tuple[int, bytes]:
     name, key_id, encoded = key.split("+", 2)
     text, signatures = note.rsplit("\n\n", 1)
-    ours = [
-        b64decode(it.split()[2])
-        for it in signatures.splitlines()
-        if it.split()[1] == name
-    ]
+    ours = [b64decode(it.split()[2]) for it in signatures.splitlines() if it.split()[1] == name]
     ours = [it[4:] for it in ours if it[:4].hex() == key_id]
     require(bool(ours), "the checkpoint is not signed with this key")
     try:
@@ -48,26 +44,20 @@ def open_checkpoint(note: str, key: str) -> tuple[int, bytes]:
 
 
 def climb(leaf: bytes, index: int, size: int, path: list[bytes]) -> bytes:
-    require(
-        0 <= index < size and (size == 1) == (not path), "a path has the wrong length"
-    )
+    require(0 <= index < size and (size == 1) == (not path), "a path has the wrong length")
     if size == 1:
         return leaf
     half = 1 << ((size - 1).bit_length() - 1)
     if index < half:
         return sha256(b"\1" + climb(leaf, index, half, path[:-1]) + path[-1]).digest()
-    return sha256(
-        b"\1" + path[-1] + climb(leaf, index - half, size - half, path[:-1])
-    ).digest()
+    return sha256(b"\1" + path[-1] + climb(leaf, index - half, size - half, path[:-1])).digest()
 
 
 def open_proof(proof: Json, key: str) -> Json:
     size, root = open_checkpoint(proof["checkpoint"], key)
     leaf = sha256(b"\0" + proof["entry"].encode()).digest()
     path = [bytes.fromhex(it) for it in proof["path"]]
-    require(
-        climb(leaf, proof["index"], size, path) == root, "an entry is not in the ledger"
-    )
+    require(climb(leaf, proof["index"], size, path) == root, "an entry is not in the ledger")
     return dict(json.loads(proof["entry"]))
 
 
@@ -106,11 +96,7 @@ def value(v: Json) -> bytes:
         case {"bytesValue": x}:
             return b"\5" + s(b64decode(x))
         case {"arrayValue": x}:
-            return (
-                b"\6"
-                + n(len(x.get("values", [])))
-                + b"".join(map(value, x.get("values", [])))
-            )
+            return b"\6" + n(len(x.get("values", []))) + b"".join(map(value, x.get("values", [])))
         case {"kvlistValue": x}:
             return b"\7" + pairs(x.get("values", []))
     return b"\0"
@@ -118,12 +104,8 @@ def value(v: Json) -> bytes:
 
 def emitter(resources: Json, scopes: Json) -> bytes:
     resource, scope = resources.get("resource", {}), scopes.get("scope", {})
-    data = pairs(resource.get("attributes", [])) + n(
-        resource.get("droppedAttributesCount")
-    )
-    data += (
-        s(resources.get("schemaUrl")) + s(scope.get("name")) + s(scope.get("version"))
-    )
+    data = pairs(resource.get("attributes", [])) + n(resource.get("droppedAttributesCount"))
+    data += s(resources.get("schemaUrl")) + s(scope.get("name")) + s(scope.get("version"))
     data += pairs(scope.get("attributes", [])) + n(scope.get("droppedAttributesCount"))
     return blake3(data + s(scopes.get("schemaUrl"))).digest()
 
@@ -150,51 +132,32 @@ class Commitments:
             [log] = scopes["logRecords"]
             data = b"\1" + emitter(resources, scopes) + self.log(log)
         data += t(listing["received_unix_nano"]) + s(listing["credential"])
-        self.metadata.update(
-            data + n(["telemetry", "control_point"].index(listing["origin"]))
-        )
+        self.metadata.update(data + n(["telemetry", "control_point"].index(listing["origin"])))
 
     def span(self, x: Json) -> bytes:
         data = ids(x, "traceId", "spanId", "parentSpanId") + s(x.get("traceState"))
         data += n(x.get("flags")) + s(x.get("name")) + n(x.get("kind"))
-        data += (
-            t(x.get("startTimeUnixNano"))
-            + t(x.get("endTimeUnixNano"))
-            + self.attributes(x)
-        )
+        data += t(x.get("startTimeUnixNano")) + t(x.get("endTimeUnixNano")) + self.attributes(x)
         data += n(len(x.get("events", [])))
         for event in x.get("events", []):
-            data += (
-                t(event.get("timeUnixNano"))
-                + s(event.get("name"))
-                + self.attributes(event)
-            )
+            data += t(event.get("timeUnixNano")) + s(event.get("name")) + self.attributes(event)
         data += n(x.get("droppedEventsCount")) + n(len(x.get("links", [])))
         for link in x.get("links", []):
             data += ids(link, "traceId", "spanId") + s(link.get("traceState"))
             data += n(link.get("flags")) + self.attributes(link)
         status = x.get("status", {})
         message = {"stringValue": status["message"]} if "message" in status else {}
-        return (
-            data
-            + n(x.get("droppedLinksCount"))
-            + n(status.get("code"))
-            + self.slot("", message)
-        )
+        return data + n(x.get("droppedLinksCount")) + n(status.get("code")) + self.slot("", message)
 
     def log(self, x: Json) -> bytes:
-        data = (
-            ids(x, "traceId", "spanId") + n(x.get("flags")) + t(x.get("timeUnixNano"))
-        )
+        data = ids(x, "traceId", "spanId") + n(x.get("flags")) + t(x.get("timeUnixNano"))
         data += t(x.get("observedTimeUnixNano")) + n(x.get("severityNumber"))
         data += s(x.get("severityText")) + s(x.get("eventName")) + self.attributes(x)
         return data + self.slot("", x.get("body", {}))
 
     def attributes(self, x: Json) -> bytes:
         items = x.get("attributes", [])
-        data = b"".join(
-            s(it["key"]) + self.slot(it["key"], it["value"]) for it in items
-        )
+        data = b"".join(s(it["key"]) + self.slot(it["key"], it["value"]) for it in items)
         return n(len(items)) + data + n(x.get("droppedAttributesCount"))
 
     def slot(self, key: str, v: Json) -> bytes:
@@ -222,15 +185,11 @@ def verify(bundle: ZipFile, key: str) -> str:
     )
     require(manifest["format"] == 1, "the format is not 1")
     expected = sorted([*manifest["files"], "manifest.json"])
-    require(
-        sorted(bundle.namelist()) == expected, "the files are not those of the manifest"
-    )
+    require(sorted(bundle.namelist()) == expected, "the files are not those of the manifest")
     for name, digest in manifest["files"].items():
         require(sha256(bundle.read(name)).hexdigest() == digest, f"{name} was changed")
 
-    lines = {
-        it: iter(bundle.read(it).splitlines()) for it in ("traces.jsonl", "logs.jsonl")
-    }
+    lines = {it: iter(bundle.read(it).splitlines()) for it in ("traces.jsonl", "logs.jsonl")}
     for seal in json.loads(bundle.read("seals.json")):
         first, *rest = entries = [open_proof(proof, key) for proof in seal["proofs"]]
         require(

@@ -22,7 +22,5 @@ with (
     agent("compliance") as span,
 ):
     span.set_attribute("handoff.received_payload_sha256", "b" * 64)
-    span.add_event(
-        "values", {"text": "café 🙂", "int": 2**53 - 1, "double": 0.5, "bool": True}
-    )
+    span.add_event("values", {"text": "café 🙂", "int": 2**53 - 1, "double": 0.5, "bool": True})
     logger.emit(body="checked", severity_number=_logs.SeverityNumber.WARN)

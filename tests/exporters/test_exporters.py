@@ -14,8 +14,7 @@ NODE = ["node", HERE / "agents.mjs"]
 CLEAN = {
     name: value
     for name, value in os.environ.items()
-    if not name.startswith(("OTEL_", "TRACEBATON_"))
-    and not name.lower().endswith("_proxy")
+    if not name.startswith(("OTEL_", "TRACEBATON_")) and not name.lower().endswith("_proxy")
 }
 
 
@@ -23,9 +22,7 @@ CLEAN = {
 def server(tmp_path):
     addresses = ["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"]
     command = [BINARY, "serve", "--data", tmp_path / "data", *addresses]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=CLEAN
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=CLEAN) as process:
         urls = {}
         for line in process.stderr:
             for transport in ("gRPC", "HTTP"):
@@ -43,9 +40,7 @@ def run(program, exporter, **settings):
         "OTEL_LOGS_EXPORTER": exporter,
         "OTEL_METRICS_EXPORTER": "none",
     }
-    done = subprocess.run(
-        program, env=CLEAN | settings, capture_output=True, check=False
-    )
+    done = subprocess.run(program, env=CLEAN | settings, capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
     return done.stdout
 
@@ -92,15 +87,8 @@ def test_delivery(server, program, exporter, protocol, compression):
     assert_diagnosed(tracebaton("show", summary["id"], *remote)[0])
 
     traces, logs = tracebaton("export", summary["id"], *remote)
-    scopes = [
-        scope for group in traces["resourceSpans"] for scope in group["scopeSpans"]
-    ]
-    [event] = [
-        event
-        for it in scopes
-        for span in it["spans"]
-        for event in span.get("events", [])
-    ]
+    scopes = [scope for group in traces["resourceSpans"] for scope in group["scopeSpans"]]
+    [event] = [event for it in scopes for span in it["spans"] for event in span.get("events", [])]
     assert {it["key"]: it["value"] for it in event["attributes"]} == {
         "text": {"stringValue": "café 🙂"},
         "int": {"intValue": "9007199254740991"},

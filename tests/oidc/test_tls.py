@@ -41,9 +41,7 @@ def exporter(server, transport, headers):
         url, authority = f"{server.url}/v1/traces", str(server.authority)
         return over_http.OTLPSpanExporter(url, authority, headers=headers)
     trust = grpc.ssl_channel_credentials(server.authority.read_bytes())
-    return over_grpc.OTLPSpanExporter(
-        server.grpc_url, credentials=trust, headers=headers
-    )
+    return over_grpc.OTLPSpanExporter(server.grpc_url, credentials=trust, headers=headers)
 
 
 @pytest.mark.parametrize(
@@ -57,9 +55,7 @@ def exporter(server, transport, headers):
         ("grpc", None, "UNAUTHENTICATED"),
     ],
 )
-def test_only_an_ingest_key_delivers(
-    server, caplog, monkeypatch, transport, role, complaint
-):
+def test_only_an_ingest_key_delivers(server, caplog, monkeypatch, transport, role, complaint):
     # This variable outranks the exporter's own setting, and the filter hides repeats.
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(server.authority))
     monkeypatch.setattr(grpc_logger, "filters", [])

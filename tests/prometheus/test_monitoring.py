@@ -42,15 +42,11 @@ def eventually(outcome):
 def start(stack, folder, announcement, *command):
     """Runs a server on a free port, and returns its URL from the line that announces it."""
     log = folder / f"{Path(command[0]).name}.log"
-    process = subprocess.Popen(
-        command, cwd=folder, stderr=stack.enter_context(log.open("w"))
-    )
+    process = subprocess.Popen(command, cwd=folder, stderr=stack.enter_context(log.open("w")))
     stack.callback(process.wait)
     stack.callback(process.kill)
     pattern = announcement + r".*(127\.0\.0\.1:[1-9]\d*)"
-    eventually(
-        lambda: process.poll() is not None or re.search(pattern, log.read_text())
-    )
+    eventually(lambda: process.poll() is not None or re.search(pattern, log.read_text()))
     assert process.poll() is None, log.read_text()
     return "http://" + re.search(pattern, log.read_text())[1]
 
@@ -67,9 +63,7 @@ def overreach(receiver):
             "name": name,
             "startTimeUnixNano": now + number * 10**6,
             "endTimeUnixNano": now + 10**8,
-            "attributes": [
-                {"key": k, "value": {"stringValue": v}} for k, v in attributes.items()
-            ],
+            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in attributes.items()],
         }
 
     def agent(name):
@@ -107,9 +101,7 @@ def live(tmp_path_factory):
         hook = stack.enter_context(HTTPServer(("127.0.0.1", 0), Hook))
         threading.Thread(target=hook.serve_forever, daemon=True).start()
         free_port = "--web.listen-address=127.0.0.1:0"
-        (folder / "am.yml").write_text(
-            "{route: {receiver: none}, receivers: [{name: none}]}"
-        )
+        (folder / "am.yml").write_text("{route: {receiver: none}, receivers: [{name: none}]}")
         options = [
             "--config.file=am.yml",
             "--storage.path=am",
@@ -129,9 +121,7 @@ def live(tmp_path_factory):
             f"[[alert]]\nwebhook = 'http://127.0.0.1:{hook.server_port}'\nsecret = '{SECRET}'\n"
         )
         binary = ROOT / "target/debug/tracebaton"
-        server = start(
-            stack, folder, "OTLP/HTTP", binary, "serve", "--config", "config.toml"
-        )
+        server = start(stack, folder, "OTLP/HTTP", binary, "serve", "--config", "config.toml")
         target = {"targets": [server.removeprefix("http://")]}
         settings = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -140,9 +130,7 @@ def live(tmp_path_factory):
         }
         (folder / "prometheus.yml").write_text(json.dumps(settings))
         options = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
-        prometheus = start(
-            stack, folder, "Listening on", "prometheus", free_port, *options
-        )
+        prometheus = start(stack, folder, "Listening on", "prometheus", free_port, *options)
         eventually(lambda: "Server is ready" in (folder / "prometheus.log").read_text())
 
         def query(expression):
@@ -159,9 +147,7 @@ def live(tmp_path_factory):
 
 def test_promtool_accepts_the_metrics_and_the_example_rules(live):
     metrics = call(f"{live.server}/metrics")
-    subprocess.run(
-        ["promtool", "check", "metrics"], input=metrics, text=True, check=True
-    )
+    subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
     subprocess.run(["promtool", "check", "rules", RULES], check=True)
     subprocess.run(
         ["promtool", "test", "rules", "alerts_test.yml"],
@@ -175,9 +161,7 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(live):
 def test_prometheus_scrapes_and_an_example_rule_fires(live):
     [series] = eventually(lambda: live.query("tracebaton_handoffs_total == 1"))
     assert series["metric"]["receiver"] == AWKWARD_NAME
-    eventually(
-        lambda: live.query('ALERTS{alertname="AuthorityExceeded", alertstate="firing"}')
-    )
+    eventually(lambda: live.query('ALERTS{alertname="AuthorityExceeded", alertstate="firing"}'))
 
 
 def test_the_reference_library_verifies_a_webhook(live):
@@ -200,9 +184,7 @@ def test_alertmanager_fires_until_the_last_finding_of_a_group_is_resolved(live):
         call(f"{live.server}/v1/traces", overreach("c"))
     [alert] = eventually(lambda: firing("c"))
     assert alert["labels"]["alertname"] == "scope_widening"
-    listed = call(
-        f"{live.server}/api/v1/findings?group={alert['annotations']['group']}"
-    )
+    listed = call(f"{live.server}/api/v1/findings?group={alert['annotations']['group']}")
     first, second = json.loads(listed)["findings"]
     resolve(first)
     # Alerts go in order, so once this one is there, the resolution has been dealt with.

@@ -8,7 +8,9 @@ import duckdb
 
 ROOT = Path(__file__).parents[2]
 CAPTURES = sorted((ROOT / "fixtures/captures").glob("plain-handoffspan-*"))
-BY_AGENT, LATEST = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/storage.md").read_text(), re.DOTALL)
+BY_AGENT, LATEST = re.findall(
+    r"```sql\n(.*?)```", (ROOT / "docs/storage.md").read_text(), re.DOTALL
+)
 
 
 def test_the_documented_queries_agree_with_the_server(serve, monkeypatch):

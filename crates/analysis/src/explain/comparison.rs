@@ -54,11 +54,14 @@ pub struct Side {
 pub fn compare(left: &Reconstruction, right: &Reconstruction) -> Comparison {
     let (ours, theirs) = (acts(left), acts(right));
     let (mut differences, mut alike, mut known) = (Vec::new(), None, foldhash::HashSet::default());
+    let mut ended = 0;
     for position in 0..ours.len().max(theirs.len()) {
-        let pair = (ours.get(position).copied(), theirs.get(position).copied());
+        let (our, their) = (ours.get(position), theirs.get(position));
+        let pair = (our.map(|it| it.0), their.map(|it| it.0));
+        let edge = our.zip(their).and_then(|(our, their)| (our.1 == their.1).then_some(our.1));
         let mut differ = |what, excerpts: [Option<String>; 2]| {
             let [our_words, their_words] = excerpts;
-            alike = alike.or(Some(position));
+            alike = alike.or(Some(ended));
             let side = |workflow: &Reconstruction, at: Option<StepIx>, excerpt| {
                 at.map(|at| Side { place: workflow.place(at), excerpt })
             };
@@ -72,7 +75,8 @@ pub fn compare(left: &Reconstruction, right: &Reconstruction) -> Comparison {
         };
         let Some((a, b)) = pair.0.zip(pair.1).filter(|(a, b)| {
             let is_call = left[*a].kind == StepKind::ModelCall;
-            (left[*a].kind, left.agent_of(*a)) == (right[*b].kind, right.agent_of(*b))
+            edge.is_some()
+                && (left[*a].kind, left.agent_of(*a)) == (right[*b].kind, right.agent_of(*b))
                 && (is_call || left[*a].name == right[*b].name)
         }) else {
             differ(Differing::Path, [None, None]);
@@ -84,12 +88,14 @@ pub fn compare(left: &Reconstruction, right: &Reconstruction) -> Comparison {
             differ(Differing::Model, [left[a].name, right[b].name].map(|it| Some(it.to_owned())));
         }
         let (our, their) = (left.content(a), right.content(b));
-        for (what, our, their) in [
-            (Differing::Input, &our.input, &their.input),
-            (Differing::Output, &our.output, &their.output),
-        ] {
-            let fresh = parting(our, their).find(|excerpts| known.insert(excerpts.clone()));
-            fresh.into_iter().for_each(|excerpts| differ(what, excerpts.map(Some)));
+        let (what, our, their) = match edge {
+            Some(Edge::Start) => (Differing::Input, &our.input, &their.input),
+            _ => (Differing::Output, &our.output, &their.output),
+        };
+        let fresh = parting(our, their).find(|excerpts| known.insert(excerpts.clone()));
+        fresh.into_iter().for_each(|excerpts| differ(what, excerpts.map(Some)));
+        if edge == Some(Edge::Start) {
+            continue;
         }
         let outcome = |workflow: &Reconstruction, at: StepIx| {
             let decided = workflow[at].decision().and_then(|it| it.outcome).map(String::from);
@@ -98,18 +104,35 @@ pub fn compare(left: &Reconstruction, right: &Reconstruction) -> Comparison {
         if outcome(left, a) != outcome(right, b) {
             differ(Differing::Outcome, [Some(outcome(left, a)), Some(outcome(right, b))]);
         }
+        ended += 1;
     }
-    Comparison { left: left.id, right: right.id, alike: alike.unwrap_or(ours.len()), differences }
+    Comparison { left: left.id, right: right.id, alike: alike.unwrap_or(ended), differences }
 }
 
-/// In tree order, which does not depend on how parallel agents happened to interleave.
-fn acts(workflow: &Reconstruction) -> Vec<StepIx> {
+#[derive(Clone, Copy, PartialEq)]
+enum Edge {
+    Start,
+    End,
+}
+
+/// In tree order, which does not depend on how parallel agents happened to interleave. A step ends
+/// after those inside it, since they are what its output comes from.
+fn acts(workflow: &Reconstruction) -> Vec<(StepIx, Edge)> {
     let has_work = |at: StepIx| workflow[at].run.is_some_and(|run| !workflow[run].steps.is_empty());
     let acts = workflow.each_step().filter(|(at, step)| match step.kind {
         StepKind::Agent => !has_work(*at),
         kind => !matches!(kind, StepKind::Other | StepKind::Log),
     });
-    acts.map(|(at, _)| at).collect()
+    let (mut edges, mut open) = (Vec::new(), Vec::new());
+    for (at, _) in acts {
+        while let Some(outer) = open.pop_if(|outer| !workflow.contains(*outer, at)) {
+            edges.push((outer, Edge::End));
+        }
+        edges.push((at, Edge::Start));
+        open.push(at);
+    }
+    edges.extend(open.into_iter().rev().map(|at| (at, Edge::End)));
+    edges
 }
 
 /// For each pair of parts that differ, the words around their first difference.

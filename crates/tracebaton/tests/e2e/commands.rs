@@ -89,9 +89,12 @@ fn an_export_checks_as_the_server_did() {
 
 #[tokio::test]
 async fn the_captures_read_the_same_through_a_server() {
-    /// Masking changes the text that findings quote, and nothing else.
+    /// Masking changes the text that findings quote, and only a server compares prompts across
+    /// workflows.
     fn unquoted(mut workflow: Value) -> Value {
-        for finding in workflow["findings"].as_array_mut().unwrap() {
+        let findings = workflow["findings"].as_array_mut().unwrap();
+        findings.retain(|finding| finding["kind"] != "divergent_output");
+        for finding in findings {
             finding["message"].take();
         }
         workflow
