@@ -1,5 +1,5 @@
 // Times large workflows in the browser. Run it with `npm run benchmark`, on an optimised binary.
-import { button, link, region, test } from "./fixtures";
+import { link, region, test } from "./fixtures";
 import { largeTrace, Trace } from "./telemetry";
 
 const ROUNDS = 5;
@@ -55,16 +55,12 @@ test("a prompt of 5 MB", async ({ page, server }) => {
   const trace = new Trace();
   trace.agent("reader", () => trace.model("Line 1234 of the ledger. ".repeat(200_000), "Read."));
   await server.send(trace.spans);
-  await page.goto(`${server.url}/workflows/${trace.id}`);
-  await button(page, /^Model call/).waitFor();
-  await page.evaluate(() => {
+  await page.addInitScript(() => {
     window.stalls = [0];
-    const observer = new PerformanceObserver((list) =>
-      window.stalls.push(...list.getEntries().map((it) => it.duration)),
-    );
-    observer.observe({ type: "longtask" });
+    const note = (list) => window.stalls.push(...list.getEntries().map((it) => it.duration));
+    new PerformanceObserver(note).observe({ type: "longtask" });
   });
-  await button(page, /^Model call/).click();
+  await page.goto(`${server.url}/workflows/${trace.id}`);
   await region(page, "Inspector").getByText("more characters").waitFor();
   console.log(
     `longest stall: ${await page.evaluate(() => Math.max(...window.stalls))} ms (0 is under 50)`,

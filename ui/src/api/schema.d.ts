@@ -38,6 +38,92 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take a consistent copy of every project, without the keys. A failure breaks the connection. */
+        post: operations["take_backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backup/erasure-log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the erasure log of every project. It holds ids and keyed hashes, and names nobody. */
+        get: operations["get_erasure_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/erasures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List erasures, newest first. */
+        get: operations["list_erasures"];
+        put?: never;
+        /** Erase a subject or a workflow. By the time of the answer it is in no other answer. */
+        post: operations["request_erasure"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/erasures/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say what an erasure would remove, and change nothing. */
+        post: operations["preview_erasure"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/erasures/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get an erasure. Once its state is `done` it has its receipt. */
+        get: operations["get_erasure"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/findings": {
         parameters: {
             query?: never;
@@ -101,6 +187,41 @@ export interface paths {
         /** Give a status to a finding, or to every finding of a group. */
         post: operations["set_finding_status"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/holds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the holds in force, oldest first. */
+        get: operations["list_holds"];
+        put?: never;
+        /** Keep workflows from retention, sampling and erasure until the hold is released. */
+        post: operations["place_hold"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/holds/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Release a hold. */
+        delete: operations["release_hold"];
         options?: never;
         head?: never;
         patch?: never;
@@ -203,6 +324,24 @@ export interface paths {
         put?: never;
         /** Seal, compact and apply retention now, and answer when that is done. */
         post: operations["maintain"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say whether the operator has configured a model endpoint. */
+        get: operations["get_replay_settings"];
+        put?: never;
+        /** Run a case against the configured model endpoint. No tool is run. */
+        post: operations["replay"];
         delete?: never;
         options?: never;
         head?: never;
@@ -431,6 +570,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/workflows/{id}/comparison": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show where two workflows first part. */
+        get: operations["compare_workflows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/workflows/{id}/evidence": {
         parameters: {
             query?: never;
@@ -546,6 +702,74 @@ export interface paths {
         };
         /** Get one step, with its messages. */
         get: operations["get_step"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workflows/{id}/steps/{step}/case": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a model call in the form that `tracebaton replay` runs again. The server calls no model. */
+        get: operations["get_case"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workflows/{id}/steps/{step}/reasons": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say why a step happened. Memories and earlier turns are followed into earlier workflows. */
+        get: operations["get_reasons"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workflows/{id}/suspects": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Rank the steps most likely to have made a workflow go wrong. */
+        get: operations["list_suspects"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workflows/{id}/trail": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow a value back to its source, and forward to everything that consumed it. */
+        get: operations["get_trail"];
         put?: never;
         post?: never;
         delete?: never;
@@ -794,230 +1018,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/backup": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Take a consistent copy of every project, without the keys. A failure breaks the connection. */
-        post: operations["take_backup"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/backup/erasure-log": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get the erasure log of every project. It holds ids and keyed hashes, and names nobody. */
-        get: operations["get_erasure_log"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/erasures": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List erasures, newest first. */
-        get: operations["list_erasures"];
-        put?: never;
-        /** Erase a subject or a workflow. By the time of the answer it is in no other answer. */
-        post: operations["request_erasure"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/erasures/preview": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Say what an erasure would remove, and change nothing. */
-        post: operations["preview_erasure"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/erasures/{id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get an erasure. Once its state is `done` it has its receipt. */
-        get: operations["get_erasure"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/holds": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List the holds in force, oldest first. */
-        get: operations["list_holds"];
-        put?: never;
-        /** Keep workflows from retention, sampling and erasure until the hold is released. */
-        post: operations["place_hold"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/holds/{id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /** Release a hold. */
-        delete: operations["release_hold"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/replay": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Say whether the operator has configured a model endpoint. */
-        get: operations["get_replay_settings"];
-        put?: never;
-        /** Run a case against the configured model endpoint. No tool is run. */
-        post: operations["replay"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workflows/{id}/comparison": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Show where two workflows first part. */
-        get: operations["compare_workflows"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workflows/{id}/steps/{step}/case": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get a model call in the form that `tracebaton replay` runs again. The server calls no model. */
-        get: operations["get_case"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workflows/{id}/steps/{step}/reasons": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Say why a step happened. Memories and earlier turns are followed into earlier workflows. */
-        get: operations["get_reasons"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workflows/{id}/suspects": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Rank the steps most likely to have made a workflow go wrong. */
-        get: operations["list_suspects"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workflows/{id}/trail": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Follow a value back to its source, and forward to everything that consumed it. */
-        get: operations["get_trail"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1029,6 +1029,34 @@ export interface components {
             change: string;
             /** @description How many hops lack it. */
             hops: number;
+        };
+        /** @description One workflow, or some logs that belong to none. */
+        Affected: {
+            /**
+             * Format: int64
+             * @description The prompts, outputs and other content that go from records that stay.
+             */
+            content_values: number;
+            effect: components["schemas"]["ErasureEffect"];
+            /** @description The holds that keep it as it is. The counts then say what they keep. */
+            holds: components["schemas"]["HoldId"][];
+            /**
+             * Format: int64
+             * @description The names and attributes that lose a mention.
+             */
+            labels: number;
+            /**
+             * Format: int64
+             * @description The log records that go.
+             */
+            logs: number;
+            /**
+             * Format: int64
+             * @description The spans that go.
+             */
+            spans: number;
+            trace_ids: components["schemas"]["TraceId"][];
+            workflow_id?: components["schemas"]["Key"] | null;
         };
         Agent: {
             error_count: number;
@@ -1049,6 +1077,20 @@ export interface components {
             id: string;
             name?: string | null;
             revoked_at?: components["schemas"]["Timestamp"] | null;
+        };
+        Appearance: {
+            /** @description Whether it is another number, correctly converted from the one asked for. */
+            converted: boolean;
+            excerpt: string;
+            how: components["schemas"]["How"];
+            place: components["schemas"]["Place"];
+            /** @description Its period, currency, unit and so on, as this text gives them. */
+            qualifiers: string[];
+            /** @description The other agents that were given this text. */
+            seen_by: string[];
+            /** @description The tool that returned or took it. */
+            tool?: string | null;
+            written: string;
         };
         /**
          * @description Something that the records of a hop can show.
@@ -1084,15 +1126,60 @@ export interface components {
             /** @description The `cursor` of the next page. */
             next?: string | null;
         };
+        Call: {
+            arguments?: Record<string, never>;
+            /** @description In a prompt, what the tool returned. */
+            result?: string | null;
+            tool: string;
+        };
+        Case: {
+            /** @description What the agent's tools returned, to answer the same calls with. */
+            answers?: components["schemas"]["Call"][];
+            /** @description How it differs from what the model was really given. */
+            caveats?: string[];
+            /** Format: int64 */
+            max_tokens?: number | null;
+            /** @description The prompt, system instructions first. */
+            messages: components["schemas"]["Turn"][];
+            model: string;
+            /** @description What the model replied, and then in each of the agent's later calls. */
+            original?: components["schemas"]["Turn"][];
+            /** @description The workflow and step that it was taken from. */
+            source?: string;
+            /** Format: double */
+            temperature?: number | null;
+            tools?: components["schemas"]["Tool"][];
+        };
         ColumnDescription: {
             name: string;
             type: string;
+        };
+        /**
+         * @description The two workflows' calls and decisions are paired in order, for as long as the same agents take
+         *     the same steps.
+         */
+        Comparison: {
+            /** @description How many steps are alike in every way before the first difference. */
+            alike: number;
+            /**
+             * @description In order, so the first is where they part. A text that only repeats a difference is left
+             *     out. One of `path` is always the last.
+             */
+            differences: components["schemas"]["Difference"][];
+            left: components["schemas"]["Key"];
+            right: components["schemas"]["Key"];
         };
         /** @description The latest checkpoint, and the proof that it extends the log of some earlier size. */
         Consistency: {
             checkpoint: string;
             /** @description Empty if the log is no longer than that. */
             proof: components["schemas"]["Hash"][];
+        };
+        Consumer: {
+            /** @description Whether the value was among its arguments. */
+            direct: boolean;
+            high_stakes: boolean;
+            place: components["schemas"]["Place"];
         };
         /**
          * @description What went into a step and what came out.
@@ -1147,6 +1234,49 @@ export interface components {
             reasoning?: string | null;
             type?: string | null;
         };
+        Difference: {
+            left?: components["schemas"]["Side"] | null;
+            right?: components["schemas"]["Side"] | null;
+            what: components["schemas"]["Differing"];
+        };
+        /** @enum {string} */
+        Differing: "path" | "model" | "input" | "output" | "outcome";
+        /** @enum {string} */
+        Ending: "answered" | "called_tool" | "not_in_record" | "cut_short" | "too_many_calls";
+        Erasure: {
+            cause: components["schemas"]["ErasureCause"];
+            erased_at?: components["schemas"]["Timestamp"] | null;
+            /** @description Why it is not advancing. It is tried again until it does. */
+            error?: string | null;
+            id: components["schemas"]["ErasureId"];
+            /** @description Signed. There once the state is `done`. */
+            receipt?: Record<string, never> | null;
+            requested_at: components["schemas"]["Timestamp"];
+            state: components["schemas"]["ErasureState"];
+            workflows: components["schemas"]["Affected"][];
+        };
+        /** @enum {string} */
+        ErasureCause: "subject" | "workflow" | "late_records" | "restore";
+        /** @enum {string} */
+        ErasureEffect: "whole" | "mentions";
+        /** @description Random, so it says nothing of the subject. */
+        ErasureId: string;
+        ErasureList: {
+            erasures: components["schemas"]["Erasure"][];
+        };
+        /** @description What an erasure would do. */
+        ErasurePreview: {
+            workflows: components["schemas"]["Affected"][];
+        };
+        /** @description Exactly one of the two. */
+        ErasureRequest: {
+            /** @description A principal, a user id, a `data_subject.id`, or any text. */
+            subject?: string | null;
+            /** @description A workflow's id, any of its trace ids or its `workflow.id`. */
+            workflow?: string | null;
+        };
+        /** @enum {string} */
+        ErasureState: "erasing" | "announcing" | "done";
         /** @description A record that shows a finding. */
         Evidence: {
             span_id?: components["schemas"]["SpanId"] | null;
@@ -1156,6 +1286,23 @@ export interface components {
             /** @description Where it was read. */
             step: components["schemas"]["StepId"];
             text: string;
+        };
+        /** @description Each must hold in every run. Letter case makes no difference. */
+        Expectations: {
+            /**
+             * @description Tools, in whose names `*` matches anything.
+             * @default []
+             */
+            must_call: string[];
+            /**
+             * @description Texts, looked for in the model's words and its tools' arguments.
+             * @default []
+             */
+            must_contain: string[];
+            /** @default [] */
+            must_not_call: string[];
+            /** @default [] */
+            must_not_contain: string[];
         };
         Finding: components["schemas"]["Quote"] & {
             /** @description The agent whose own step this is about. */
@@ -1271,6 +1418,28 @@ export interface components {
         HitList: {
             hits: components["schemas"]["Hit"][];
         };
+        /** @description It attaches to traces, so it follows them into any workflow that they turn out to be part of. */
+        Hold: {
+            id: components["schemas"]["HoldId"];
+            placed_at: components["schemas"]["Timestamp"];
+            reason: string;
+            trace_ids: components["schemas"]["TraceId"][];
+            workflow_ids: components["schemas"]["Key"][];
+        };
+        /** @description Identifies a legal hold. */
+        HoldId: string;
+        HoldList: {
+            holds: components["schemas"]["Hold"][];
+        };
+        /** @description Either `workflow` or `subject`. */
+        HoldRequest: {
+            /** @description Such as the reference of the case. */
+            reason?: string;
+            /** @description Holds every workflow that an erasure of this subject would touch now. */
+            subject?: string | null;
+            /** @description A workflow's id, any of its trace ids or its `workflow.id`. */
+            workflow?: string | null;
+        };
         HopCoverage: {
             handoff_id: components["schemas"]["HandoffId"];
             has: components["schemas"]["Aspect"][];
@@ -1278,6 +1447,20 @@ export interface components {
             receiver?: string | null;
             sender: string;
         };
+        /** @enum {string} */
+        How: "instructed" | "told" | "returned" | "reasoned" | "stated" | "used" | "handed_on";
+        Influence: {
+            kind: components["schemas"]["InfluenceKind"];
+            /** @description The step that fetched it, or in which it first appears. */
+            place: components["schemas"]["Place"];
+            /** @description What was asked for. */
+            query?: string | null;
+            text: string;
+            /** @description Where its words were written, in this workflow or an earlier one. */
+            written: components["schemas"]["Writing"][];
+        };
+        /** @enum {string} */
+        InfluenceKind: "memory" | "retrieval" | "tool" | "earlier_turn";
         Inspection: {
             /** @description The latest handoffs by which the task reached the sender, oldest first. */
             chain: components["schemas"]["HandoffId"][];
@@ -1390,6 +1573,16 @@ export interface components {
         };
         /** @enum {string} */
         Permission: "public" | "any" | "ingest" | "read" | "see_content" | "investigate" | "evidence" | "read_audit" | "read_privacy" | "privacy" | "decide" | "approve" | "administer" | "monitor" | "operate";
+        Place: {
+            agent?: string | null;
+            kind: components["schemas"]["StepKind"];
+            /** @description The tool, the model or the type of decision; otherwise the record's own name. */
+            name: string;
+            span_id?: components["schemas"]["SpanId"] | null;
+            step_id: components["schemas"]["StepId"];
+            time: components["schemas"]["Timestamp"];
+            trace_id?: components["schemas"]["TraceId"] | null;
+        };
         /** @description The workflows that started in one interval, for one name, agent, edge or model. */
         Point: {
             /**
@@ -1440,6 +1633,16 @@ export interface components {
             type: string;
         };
         /**
+         * @description Of a prompt's roles and texts, after masking. It is the same in every process, dialect and
+         *     run, and leaves out tool call ids. It is not cryptographic.
+         */
+        PromptHash: string;
+        /** @description Words, and the step that they were read in. */
+        Quotation: {
+            place: components["schemas"]["Place"];
+            text: string;
+        };
+        /**
          * @description The content that a finding quotes. It is never stored: it is read again from the records, so it
          *     is guarded, expires and is erased with them.
          */
@@ -1450,6 +1653,26 @@ export interface components {
         };
         /** @description Where a role holds: one project, or with `*` all of them. */
         Reach: string;
+        Reasons: {
+            asked_by?: components["schemas"]["Request"] | null;
+            /** @description The handoffs that brought the task to the agent, the first first. */
+            chain: components["schemas"]["Handoff"][];
+            /** @description What went into the step and what came out. */
+            content: components["schemas"]["Content"];
+            decisions: components["schemas"]["Weighing"][];
+            /** @description Oldest first. */
+            drew_on: components["schemas"]["Influence"][];
+            error?: string | null;
+            /** @description The findings that cite the step or its model call. */
+            findings: components["schemas"]["Finding"][];
+            high_stakes: boolean;
+            /** @description On whose behalf the agent acted. */
+            principal?: string | null;
+            /** @description What the agent said of it, in the model's reply and in decision records. */
+            reasoning: components["schemas"]["Quotation"][];
+            step: components["schemas"]["Place"];
+            workflow_id: components["schemas"]["Key"];
+        };
         /** @description With neither `span_id` nor `handoff_id`, it is about the whole workflow. */
         Remark: {
             handoff_id?: components["schemas"]["HandoffId"] | null;
@@ -1462,6 +1685,51 @@ export interface components {
             span_id?: components["schemas"]["SpanId"] | null;
             /** @description This is content. */
             text?: string | null;
+        };
+        ReplayAvailability: {
+            configured: boolean;
+        };
+        ReplayReport: {
+            /** @description How the context differs from what the model was really given. */
+            caveats: string[];
+            model: string;
+            /** @description The recorded replies that the runs are compared with. */
+            original: components["schemas"]["Turn"][];
+            /** @description Whether every assertion held in every run. */
+            passed: boolean;
+            runs: components["schemas"]["ReplayRun"][];
+        };
+        ReplayRun: {
+            ended: components["schemas"]["Ending"];
+            /** @description The assertions that did not hold. */
+            failures: string[];
+            /** @description One for each model call. */
+            replies: components["schemas"]["Turn"][];
+            same_arguments: boolean;
+            same_reasoning: boolean;
+            same_text: boolean;
+            /** @description Whether its replies match the original's, in each respect. */
+            same_tools: boolean;
+        };
+        /** @description A case file: a call, and what must hold when it is run. */
+        ReplayTest: {
+            case: components["schemas"]["Case"];
+            expect?: components["schemas"]["Expectations"];
+            /** @description Whether to carry on through the agent's loop. */
+            follow?: boolean;
+            /** Format: int32 */
+            times?: number;
+        };
+        Request: {
+            chosen: string[];
+            /** @description The full prompt, and the reply. */
+            content: components["schemas"]["Content"];
+            /** @description Whether it is only the agent's last model call before the step: its reply does not show it. */
+            inferred: boolean;
+            /** @description The tools that the model could choose from, where the telemetry lists them. */
+            offered: string[];
+            place: components["schemas"]["Place"];
+            prompt_hash?: components["schemas"]["PromptHash"] | null;
         };
         /** @enum {string} */
         Role: "system" | "user" | "assistant" | "tool";
@@ -1515,6 +1783,11 @@ export interface components {
         Severity: "info" | "warning" | "error";
         /** @enum {string} */
         Shape: "delegation" | "switch" | "remote" | "queue" | "tool";
+        Side: {
+            /** @description The words around the difference. */
+            excerpt?: string | null;
+            place: components["schemas"]["Place"];
+        };
         Sighted: {
             first_seen: components["schemas"]["Timestamp"];
             last_seen: components["schemas"]["Timestamp"];
@@ -1531,6 +1804,15 @@ export interface components {
             tools: components["schemas"]["Sighted"][];
             versions: components["schemas"]["Sighted"][];
         };
+        Sign: {
+            finding_id?: components["schemas"]["FindingId"] | null;
+            kind: components["schemas"]["SignKind"];
+            message: string;
+            /** @description Where it showed afterwards. */
+            surfaced: components["schemas"]["Place"][];
+        };
+        /** @enum {string} */
+        SignKind: "finding" | "error" | "complaint" | "guess" | "unsourced" | "repetition";
         /** @description A match and the text around it. */
         Snippet: {
             after: string;
@@ -1681,6 +1963,20 @@ export interface components {
             trace_ids: components["schemas"]["TraceId"][];
             usage: components["schemas"]["UsageSummary"];
         };
+        Suspect: {
+            /** @description The weightiest first. */
+            evidence: components["schemas"]["Sign"][];
+            place: components["schemas"]["Place"];
+            /**
+             * Format: int32
+             * @description For ordering only: it is no probability.
+             */
+            score: number;
+        };
+        Suspects: {
+            /** @description The likeliest first. */
+            suspects: components["schemas"]["Suspect"][];
+        };
         TableDescription: {
             columns: components["schemas"]["ColumnDescription"][];
             name: string;
@@ -1720,8 +2016,29 @@ export interface components {
              */
             reasoning: number;
         };
+        /** @description A tool as a model is told of it. */
+        Tool: {
+            description?: string;
+            name: string;
+            /** @description A JSON Schema. */
+            parameters?: Record<string, never>;
+        };
         /** @description Identifies a trace. */
         TraceId: string;
+        Trail: {
+            /** @description The tool calls that had it as an argument, and the high-stakes ones by agents that had it. */
+            actions: components["schemas"]["Consumer"][];
+            /** @description The agents that were given it or wrote it, in order. */
+            agents: string[];
+            /** @description Each distinct text that has it, in order. The first is where it came from. */
+            appearances: components["schemas"]["Appearance"][];
+            /** @description The findings about it. */
+            findings: components["schemas"]["Finding"][];
+            /** @description Whether there was more than is listed. */
+            truncated: boolean;
+            /** @description As it was asked for. */
+            value: string;
+        };
         TrialResult: {
             /**
              * Format: int64
@@ -1733,6 +2050,14 @@ export interface components {
             unverified: components["schemas"]["Unverified"][];
             /** Format: int64 */
             workflows: number;
+        };
+        /** @description A message, in the form that model APIs share. */
+        Turn: {
+            calls?: components["schemas"]["Call"][];
+            /** @description It is compared, and never sent. */
+            reasoning?: string;
+            role: components["schemas"]["Role"];
+            text?: string;
         };
         /** @description A check that could not be made, and why. */
         Unverified: {
@@ -1777,6 +2102,15 @@ export interface components {
         };
         /** @enum {string} */
         Verdict: "match" | "mismatch" | "derived" | "unverified";
+        /** @description A decision record. */
+        Weighing: {
+            action?: string | null;
+            input?: string | null;
+            options: string[];
+            outcome?: string | null;
+            place: components["schemas"]["Place"];
+            policy?: string | null;
+        };
         /**
          * @description Why recorded content is absent.
          * @enum {string}
@@ -1815,340 +2149,6 @@ export interface components {
             /** @description The `cursor` of the next page. */
             next?: string | null;
             workflows: components["schemas"]["Summary"][];
-        };
-        /** @description One workflow, or some logs that belong to none. */
-        Affected: {
-            /**
-             * Format: int64
-             * @description The prompts, outputs and other content that go from records that stay.
-             */
-            content_values: number;
-            effect: components["schemas"]["ErasureEffect"];
-            /** @description The holds that keep it as it is. The counts then say what they keep. */
-            holds: components["schemas"]["HoldId"][];
-            /**
-             * Format: int64
-             * @description The names and attributes that lose a mention.
-             */
-            labels: number;
-            /**
-             * Format: int64
-             * @description The log records that go.
-             */
-            logs: number;
-            /**
-             * Format: int64
-             * @description The spans that go.
-             */
-            spans: number;
-            trace_ids: components["schemas"]["TraceId"][];
-            workflow_id?: components["schemas"]["Key"] | null;
-        };
-        Erasure: {
-            cause: components["schemas"]["ErasureCause"];
-            erased_at?: components["schemas"]["Timestamp"] | null;
-            /** @description Why it is not advancing. It is tried again until it does. */
-            error?: string | null;
-            id: components["schemas"]["ErasureId"];
-            /** @description Signed. There once the state is `done`. */
-            receipt?: Record<string, never> | null;
-            requested_at: components["schemas"]["Timestamp"];
-            state: components["schemas"]["ErasureState"];
-            workflows: components["schemas"]["Affected"][];
-        };
-        /** @enum {string} */
-        ErasureCause: "subject" | "workflow" | "late_records" | "restore";
-        /** @enum {string} */
-        ErasureEffect: "whole" | "mentions";
-        /** @description Random, so it says nothing of the subject. */
-        ErasureId: string;
-        ErasureList: {
-            erasures: components["schemas"]["Erasure"][];
-        };
-        /** @description What an erasure would do. */
-        ErasurePreview: {
-            workflows: components["schemas"]["Affected"][];
-        };
-        /** @description Exactly one of the two. */
-        ErasureRequest: {
-            /** @description A principal, a user id, a `data_subject.id`, or any text. */
-            subject?: string | null;
-            /** @description A workflow's id, any of its trace ids or its `workflow.id`. */
-            workflow?: string | null;
-        };
-        /** @enum {string} */
-        ErasureState: "erasing" | "announcing" | "done";
-        /** @description It attaches to traces, so it follows them into any workflow that they turn out to be part of. */
-        Hold: {
-            id: components["schemas"]["HoldId"];
-            placed_at: components["schemas"]["Timestamp"];
-            reason: string;
-            trace_ids: components["schemas"]["TraceId"][];
-            workflow_ids: components["schemas"]["Key"][];
-        };
-        /** @description Identifies a legal hold. */
-        HoldId: string;
-        HoldList: {
-            holds: components["schemas"]["Hold"][];
-        };
-        /** @description Either `workflow` or `subject`. */
-        HoldRequest: {
-            /** @description Such as the reference of the case. */
-            reason?: string;
-            /** @description Holds every workflow that an erasure of this subject would touch now. */
-            subject?: string | null;
-            /** @description A workflow's id, any of its trace ids or its `workflow.id`. */
-            workflow?: string | null;
-        };
-        Appearance: {
-            /** @description Whether it is another number, correctly converted from the one asked for. */
-            converted: boolean;
-            excerpt: string;
-            how: components["schemas"]["How"];
-            place: components["schemas"]["Place"];
-            /** @description Its period, currency, unit and so on, as this text gives them. */
-            qualifiers: string[];
-            /** @description The other agents that were given this text. */
-            seen_by: string[];
-            /** @description The tool that returned or took it. */
-            tool?: string | null;
-            written: string;
-        };
-        Call: {
-            arguments?: Record<string, never>;
-            /** @description In a prompt, what the tool returned. */
-            result?: string | null;
-            tool: string;
-        };
-        Case: {
-            /** @description What the agent's tools returned, to answer the same calls with. */
-            answers?: components["schemas"]["Call"][];
-            /** @description How it differs from what the model was really given. */
-            caveats?: string[];
-            /** Format: int64 */
-            max_tokens?: number | null;
-            /** @description The prompt, system instructions first. */
-            messages: components["schemas"]["Turn"][];
-            model: string;
-            /** @description What the model replied, and then in each of the agent's later calls. */
-            original?: components["schemas"]["Turn"][];
-            /** @description The workflow and step that it was taken from. */
-            source?: string;
-            /** Format: double */
-            temperature?: number | null;
-            tools?: components["schemas"]["Tool"][];
-        };
-        /**
-         * @description The two workflows' calls and decisions are paired in order, for as long as the same agents take
-         *     the same steps.
-         */
-        Comparison: {
-            /** @description How many steps are alike in every way before the first difference. */
-            alike: number;
-            /**
-             * @description In order, so the first is where they part. A text that only repeats a difference is left
-             *     out. One of `path` is always the last.
-             */
-            differences: components["schemas"]["Difference"][];
-            left: components["schemas"]["Key"];
-            right: components["schemas"]["Key"];
-        };
-        Consumer: {
-            /** @description Whether the value was among its arguments. */
-            direct: boolean;
-            high_stakes: boolean;
-            place: components["schemas"]["Place"];
-        };
-        Difference: {
-            left?: components["schemas"]["Side"] | null;
-            right?: components["schemas"]["Side"] | null;
-            what: components["schemas"]["Differing"];
-        };
-        /** @enum {string} */
-        Differing: "path" | "model" | "input" | "output" | "outcome";
-        /** @enum {string} */
-        Ending: "answered" | "called_tool" | "not_in_record" | "cut_short" | "too_many_calls";
-        /** @description Each must hold in every run. Letter case makes no difference. */
-        Expectations: {
-            /**
-             * @description Tools, in whose names `*` matches anything.
-             * @default []
-             */
-            must_call: string[];
-            /**
-             * @description Texts, looked for in the model's words and its tools' arguments.
-             * @default []
-             */
-            must_contain: string[];
-            /** @default [] */
-            must_not_call: string[];
-            /** @default [] */
-            must_not_contain: string[];
-        };
-        /** @enum {string} */
-        How: "instructed" | "told" | "returned" | "reasoned" | "stated" | "used" | "handed_on";
-        Influence: {
-            kind: components["schemas"]["InfluenceKind"];
-            /** @description The step that fetched it, or in which it first appears. */
-            place: components["schemas"]["Place"];
-            /** @description What was asked for. */
-            query?: string | null;
-            text: string;
-            /** @description Where its words were written, in this workflow or an earlier one. */
-            written: components["schemas"]["Writing"][];
-        };
-        /** @enum {string} */
-        InfluenceKind: "memory" | "retrieval" | "tool" | "earlier_turn";
-        Place: {
-            agent?: string | null;
-            kind: components["schemas"]["StepKind"];
-            /** @description The tool, the model or the type of decision; otherwise the record's own name. */
-            name: string;
-            span_id?: components["schemas"]["SpanId"] | null;
-            step_id: components["schemas"]["StepId"];
-            time: components["schemas"]["Timestamp"];
-            trace_id?: components["schemas"]["TraceId"] | null;
-        };
-        /**
-         * @description Of a prompt's roles and texts, after masking. It is the same in every process, dialect and
-         *     run, and leaves out tool call ids. It is not cryptographic.
-         */
-        PromptHash: string;
-        /** @description Words, and the step that they were read in. */
-        Quotation: {
-            place: components["schemas"]["Place"];
-            text: string;
-        };
-        Reasons: {
-            asked_by?: components["schemas"]["Request"] | null;
-            /** @description The handoffs that brought the task to the agent, the first first. */
-            chain: components["schemas"]["Handoff"][];
-            /** @description What went into the step and what came out. */
-            content: components["schemas"]["Content"];
-            decisions: components["schemas"]["Weighing"][];
-            /** @description Oldest first. */
-            drew_on: components["schemas"]["Influence"][];
-            error?: string | null;
-            /** @description The findings that cite the step or its model call. */
-            findings: components["schemas"]["Finding"][];
-            high_stakes: boolean;
-            /** @description On whose behalf the agent acted. */
-            principal?: string | null;
-            /** @description What the agent said of it, in the model's reply and in decision records. */
-            reasoning: components["schemas"]["Quotation"][];
-            step: components["schemas"]["Place"];
-            workflow_id: components["schemas"]["Key"];
-        };
-        ReplayAvailability: {
-            configured: boolean;
-        };
-        ReplayReport: {
-            /** @description How the context differs from what the model was really given. */
-            caveats: string[];
-            model: string;
-            /** @description The recorded replies that the runs are compared with. */
-            original: components["schemas"]["Turn"][];
-            /** @description Whether every assertion held in every run. */
-            passed: boolean;
-            runs: components["schemas"]["ReplayRun"][];
-        };
-        ReplayRun: {
-            ended: components["schemas"]["Ending"];
-            /** @description The assertions that did not hold. */
-            failures: string[];
-            /** @description One for each model call. */
-            replies: components["schemas"]["Turn"][];
-            same_arguments: boolean;
-            same_reasoning: boolean;
-            same_text: boolean;
-            /** @description Whether its replies match the original's, in each respect. */
-            same_tools: boolean;
-        };
-        /** @description A case file: a call, and what must hold when it is run. */
-        ReplayTest: {
-            case: components["schemas"]["Case"];
-            expect?: components["schemas"]["Expectations"];
-            /** @description Whether to carry on through the agent's loop. */
-            follow?: boolean;
-            /** Format: int32 */
-            times?: number;
-        };
-        Request: {
-            chosen: string[];
-            /** @description The full prompt, and the reply. */
-            content: components["schemas"]["Content"];
-            /** @description Whether it is only the agent's last model call before the step: its reply does not show it. */
-            inferred: boolean;
-            /** @description The tools that the model could choose from, where the telemetry lists them. */
-            offered: string[];
-            place: components["schemas"]["Place"];
-            prompt_hash?: components["schemas"]["PromptHash"] | null;
-        };
-        Side: {
-            /** @description The words around the difference. */
-            excerpt?: string | null;
-            place: components["schemas"]["Place"];
-        };
-        Sign: {
-            finding_id?: components["schemas"]["FindingId"] | null;
-            kind: components["schemas"]["SignKind"];
-            message: string;
-            /** @description Where it showed afterwards. */
-            surfaced: components["schemas"]["Place"][];
-        };
-        /** @enum {string} */
-        SignKind: "finding" | "error" | "complaint" | "guess" | "unsourced" | "repetition";
-        Suspect: {
-            /** @description The weightiest first. */
-            evidence: components["schemas"]["Sign"][];
-            place: components["schemas"]["Place"];
-            /**
-             * Format: int32
-             * @description For ordering only: it is no probability.
-             */
-            score: number;
-        };
-        Suspects: {
-            /** @description The likeliest first. */
-            suspects: components["schemas"]["Suspect"][];
-        };
-        /** @description A tool as a model is told of it. */
-        Tool: {
-            description?: string;
-            name: string;
-            /** @description A JSON Schema. */
-            parameters?: Record<string, never>;
-        };
-        Trail: {
-            /** @description The tool calls that had it as an argument, and the high-stakes ones by agents that had it. */
-            actions: components["schemas"]["Consumer"][];
-            /** @description The agents that were given it or wrote it, in order. */
-            agents: string[];
-            /** @description Each distinct text that has it, in order. The first is where it came from. */
-            appearances: components["schemas"]["Appearance"][];
-            /** @description The findings about it. */
-            findings: components["schemas"]["Finding"][];
-            /** @description Whether there was more than is listed. */
-            truncated: boolean;
-            /** @description As it was asked for. */
-            value: string;
-        };
-        /** @description A message, in the form that model APIs share. */
-        Turn: {
-            calls?: components["schemas"]["Call"][];
-            /** @description It is compared, and never sent. */
-            reasoning?: string;
-            role: components["schemas"]["Role"];
-            text?: string;
-        };
-        /** @description A decision record. */
-        Weighing: {
-            action?: string | null;
-            input?: string | null;
-            options: string[];
-            outcome?: string | null;
-            place: components["schemas"]["Place"];
-            policy?: string | null;
         };
         Writing: {
             place: components["schemas"]["Place"];
@@ -2223,6 +2223,184 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["AuditList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    take_backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-tar": unknown;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_erasure_log: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_erasures: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErasureList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    request_erasure: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ErasureRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erasure"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    preview_erasure: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ErasureRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErasurePreview"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_erasure: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erasure"];
                 };
             };
             /** @description An error */
@@ -2372,6 +2550,96 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["StatusChanged"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_holds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HoldList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    place_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HoldRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hold"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    release_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hold"];
                 };
             };
             /** @description An error */
@@ -2577,6 +2845,66 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Stats"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_replay_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReplayAvailability"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    replay: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ReplayTest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReplayReport"];
                 };
             };
             /** @description An error */
@@ -3069,6 +3397,39 @@ export interface operations {
             };
         };
     };
+    compare_workflows: {
+        parameters: {
+            query: {
+                /** @description The workflow to compare it with. */
+                with: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     export_evidence: {
         parameters: {
             query?: {
@@ -3303,6 +3664,133 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["StepDetail"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_case: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                /** @description A step id or a span id */
+                step: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Case"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_reasons: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                /** @description A step id or a span id */
+                step: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Reasons"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_suspects: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Suspects"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_trail: {
+        parameters: {
+            query: {
+                /** @description An amount, a date, an identifier or any other words. */
+                value: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Trail"];
                 };
             };
             /** @description An error */
@@ -3649,494 +4137,6 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
-            };
-        };
-    };
-    take_backup: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/x-tar": unknown;
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_erasure_log: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": Record<string, never>;
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    list_erasures: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErasureList"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    request_erasure: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["ErasureRequest"];
-            };
-        };
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Erasure"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    preview_erasure: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["ErasureRequest"];
-            };
-        };
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErasurePreview"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_erasure: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Erasure"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    list_holds: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["HoldList"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    place_hold: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["HoldRequest"];
-            };
-        };
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Hold"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    release_hold: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Hold"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_replay_settings: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ReplayAvailability"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    replay: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["ReplayTest"];
-            };
-        };
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ReplayReport"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    compare_workflows: {
-        parameters: {
-            query: {
-                /** @description The workflow to compare it with. */
-                with: string;
-            };
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Comparison"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_case: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-                /** @description A step id or a span id */
-                step: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Case"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_reasons: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-                /** @description A step id or a span id */
-                step: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Reasons"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    list_suspects: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Suspects"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_trail: {
-        parameters: {
-            query: {
-                /** @description An amount, a date, an identifier or any other words. */
-                value: string;
-            };
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Trail"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
             };
         };
     };

@@ -83,11 +83,11 @@ export function AgentMap({ agents }: { agents: Schemas["SightedAgent"][] }) {
             style={style}
             data-tone={fault?.severity}
             title={label}
-            aria-label={label}
             href={
               fault ? href("/findings", { group: fault.id }) : href("/dashboards", { by: "edge" })
             }
           >
+            <span className="unseen">{`Handoffs from ${from} to ${to}: `}</span>
             {fault && <SeverityIcon {...fault} />}
             {traffic && compact(volume)}
             {unexpected && <span className="graph-caption">Unexpected</span>}

@@ -1,4 +1,4 @@
-import{B as e,L as d,Ot as u,S as r,Y as i,Z as a,bt as o,jt as s,kt as c,q as l}from"./index-BINk5wq1.js";import{n,t}from"./Card-CpeLBal2.js";import{n as f}from"./Tabs-BmXCv_mR.js";var p=s(c(),1);function m(e,d,u=``,r=[]){return{id:e,label:d,install:`pip install ${[`opentelemetry-sdk`,`opentelemetry-exporter-otlp-proto-http`,...r].join(` `)}`,code:`from opentelemetry import _logs, trace
+import{B as e,L as d,Ot as u,S as r,Y as i,Z as a,bt as o,jt as s,kt as c,q as l}from"./index-CGCLgWix.js";import{n,t}from"./Card-C0BsgLmw.js";import{n as f}from"./Tabs-C_hhdxdw.js";var p=s(c(),1);function m(e,d,u=``,r=[]){return{id:e,label:d,install:`pip install ${[`opentelemetry-sdk`,`opentelemetry-exporter-otlp-proto-http`,...r].join(` `)}`,code:`from opentelemetry import _logs, trace
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk._logs import LoggerProvider
