@@ -79,12 +79,19 @@ impl Reconstruction<'_> {
                 step.service(),
                 &step.record.emitter().scope_name,
             ];
-            let offered =
-                fields.iter().filter(|(key, _)| lists_tools(key)).filter_map(|(_, it)| it.as_str());
-            let situation = names
-                .into_iter()
-                .chain(offered)
-                .fold(prompt, |seed, name| xxh3_64_with_seed(name.as_bytes(), seed));
+            let mix = |seed: u64, text: &str| xxh3_64_with_seed(text.as_bytes(), seed);
+            let mut situation = names.into_iter().fold(prompt, mix);
+            // Some instrumentations list the tools in a log record of the call.
+            for record in [at].into_iter().chain(self.descendants(at)) {
+                for (_, tools) in
+                    self[record].attributes().iter().filter(|(key, _)| lists_tools(key))
+                {
+                    situation = match tools.as_str() {
+                        Some(text) => mix(situation, text),
+                        None => mix(situation, &tools.to_string()),
+                    };
+                }
+            }
             Some((
                 step.start,
                 Choice { situation, action, agent, step: step.id(), evidence: step.evidence() },

@@ -383,7 +383,16 @@ impl Document<'_> {
             .iter()
             .find(|it| !it.all.is_empty())
             .map(|it| &self.items[it.all.end - 1]);
-        phrase.span.len() == 1 && last.is_some_and(|it| it.is(Class::Reference) || it.is_mark("#"))
+        // The "7." or "7)" of a list.
+        let opens_line = self.before(phrase.at).is_none_or(|it| it.is_mark("\n#*,:"));
+        let is_followed = |marks, at| self.item(at).is_some_and(|it| it.is_mark(marks));
+        let is_numbering = opens_line
+            && self.written(phrase.at).len() <= 2
+            && (is_followed(")", phrase.at + 1)
+                || (is_followed(".", phrase.at + 1)
+                    && !self.before(phrase.at).is_some_and(|it| it.is_mark(",:"))));
+        phrase.span.len() == 1
+            && (is_numbering || last.is_some_and(|it| it.is(Class::Reference) || it.is_mark("#")))
     }
 
     fn is_hedged(&self, phrase: &Phrase) -> bool {

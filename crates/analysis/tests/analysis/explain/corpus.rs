@@ -20,7 +20,7 @@ fn outcomes(corpus: &str) -> impl Iterator<Item = (&str, bool, Option<Option<Str
 #[test]
 fn faults_are_found_on_their_hop() {
     let cases: Vec<_> = outcomes(include_str!("faulty.txt")).collect();
-    for (held_out, least) in [(false, 0.95), (true, 0.85)] {
+    for (held_out, least) in [(false, 0.95), (true, 0.9)] {
         let half: Vec<_> = cases.iter().filter(|case| case.1 == held_out).collect();
         let missed: Vec<_> =
             half.iter().filter(|case| case.2 != Some(Some("reader".into()))).collect();

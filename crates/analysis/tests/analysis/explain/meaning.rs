@@ -45,6 +45,13 @@ fn a_drop_alone_is_info_unless_the_receiver_was_told_elsewhere() {
 }
 
 #[test]
+fn the_numbering_of_a_list_is_no_amount() {
+    let scenario =
+        relay("All values in ms.\n7. Cache tuning", "Topics: 7) Cache tuning", "Noted.", "");
+    assert_eq!(found(&scenario, &Rules::default(), Kind::MeaningChanged), []);
+}
+
+#[test]
 fn an_agent_that_saw_the_original_takes_the_blame() {
     let finding = only(&relay(SOURCE, BARE, WRONG, SOURCE));
     assert_eq!(finding.agent.as_deref(), Some("writer"));
