@@ -106,6 +106,7 @@ def main() -> None:
     parser.add_argument("--lean", type=int, default=1_000_000, help="spans without content")
     parser.add_argument("--content", type=int, default=200_000, help="spans with content")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--keep", type=Path, help="a folder to keep data sets in, and reuse")
     args = parser.parse_args()
 
     contenders = tracebaton(args.tracebaton.resolve()), victoria_traces(args.peer.resolve())
@@ -115,8 +116,10 @@ def main() -> None:
         print(f"measuring {name}, seed {args.seed}", file=sys.stderr)
         one_trace, profile = name.startswith("one"), name.split()[-1]
         with tempfile.TemporaryDirectory() as scratch:
-            generate(Path(scratch), args.seed, spans, profile, one_trace, time.time_ns())
-            data = Dataset(Path(scratch))
+            folder = (args.keep or Path(scratch)) / name
+            if not folder.exists():
+                generate(folder, args.seed, spans, profile, one_trace, time.time_ns())
+            data = Dataset(folder)
             results[name] = [run(it, data, 5 if one_trace else 200) for it in contenders]
 
     print("| | Data | tracebaton | VictoriaTraces | Times better |\n|---|---|--:|--:|--:|")
