@@ -1,7 +1,7 @@
 //! Salted commitments to a set of records: one to their metadata, and one to their content.
 //!
-//! Each is one hash over all the records, because a hash for every record and value would cost a
-//! tenth of ingest. The salts stay out of the log, in an [`Opening`], and are destroyed with what
+//! Each is one hash over all the records, because a hash for every record and value would cost
+//! much more. The salts stay out of the log, in an [`Opening`], and are destroyed with what
 //! they covered, which leaves nothing to test a guess against.
 
 use serde::{Deserialize, Serialize};
