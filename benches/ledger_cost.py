@@ -49,7 +49,8 @@ def profile(binary: str, bodies: list[Path], scratch: Path) -> int:
         ready = next(line for line in server.stderr if "OTLP/HTTP" in line)
         connection = HTTPConnection(ready.split("//")[-1].strip())
         record = f"perf record -q -e cpu-clock -F {SAMPLES_PER_SECOND} --call-graph dwarf,4096"
-        perf = subprocess.Popen([*record.split(), "-p", str(server.pid)], cwd=scratch)
+        target = ["-o", "perf.data", "-p", str(server.pid)]
+        perf = subprocess.Popen([*record.split(), *target], cwd=scratch)
         time.sleep(2)
         try:
             for body in bodies:
@@ -64,7 +65,7 @@ def profile(binary: str, bodies: list[Path], scratch: Path) -> int:
 def main(binary: str, data_set: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         spans = profile(binary, sorted(Path(data_set).glob("*.pb")), Path(scratch))
-        script = ["perf", "script", "--no-inline", "-F", "tid,ip,sym"]
+        script = ["perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,sym"]
         stacks = subprocess.check_output(script, cwd=scratch, text=True).split("\n\n")
     samples = Counter(
         next((part for part, names in PARTS.items() if re.search(names, stack)), "rest")
