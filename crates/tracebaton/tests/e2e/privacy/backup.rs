@@ -13,10 +13,12 @@ fn lose_data(server: &mut Server) {
 #[tokio::test]
 async fn an_old_backup_brings_back_everything_but_the_erased() {
     let mut server = Server::with_config("seal_after = '1h'");
-    let own = conversation(1, "amara@example.com", "zzqsecret");
-    let other = conversation(2, "user:bo", "zzq, says amara@example.com");
-    let (named, stranger) =
-        (conversation(3, "user:cy", "zzqnamed"), conversation(4, "cy@example.com", "unrelated"));
+    let own = conversation(1, "amara@example.com", "zzqjxvksecret");
+    let other = conversation(2, "user:bo", "zzqjxvk, says amara@example.com");
+    let (named, stranger) = (
+        conversation(3, "user:cy", "zzqjxvknamed"),
+        conversation(4, "cy@example.com", "unrelated"),
+    );
     server.send(&[&own[..], &other, &named].concat()).await;
     server.maintain().await;
     server.send(&stranger).await;
@@ -34,7 +36,7 @@ async fn an_old_backup_brings_back_everything_but_the_erased() {
     assert!(refused(&server, &RESTORE).contains("--erasure-log"));
     let said = succeeds(&server, &[&RESTORE[..], &["--erasure-log", "log.json"]].concat());
     assert!(said.contains("repeated 2 erasures"), "{said}");
-    assert_lacks(&on_disk(&server.path("data")), &["zzq"]);
+    assert_lacks(&on_disk(&server.path("data")), &["zzqjxvk"]);
     succeeds(&server, &["verify", "--data", "data"]);
     server.restart();
     server.send(&[&own[..], &named, &stranger].concat()).await;
@@ -45,7 +47,7 @@ async fn an_old_backup_brings_back_everything_but_the_erased() {
     std::fs::remove_dir_all(server.path("data")).unwrap();
     succeeds(&server, &[&RESTORE[..], &["--without-erasure-log"]].concat());
     server.restart();
-    assert!(exported(&server, &own).await.contains("zzqsecret"));
+    assert!(exported(&server, &own).await.contains("zzqjxvksecret"));
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use crate::alerts::{Receiver, overreach};
 fn mentioning(number: u32) -> Vec<Record> {
     let mut s = Scenario::numbered(number);
     s.agent("clerk", |s| {
-        s.model("Is AMARA\nOkafor's zzqrumour true?", "Unrelated reply.")
+        s.model("Is AMARA\nOkafor's zzqjxvkrumour true?", "Unrelated reply.")
             .span("look up Amara Okafor", |s| s);
         s.handoff("clerk", "for-amara-okafor", |s| {
             s.agent("for-amara-okafor", |s| s).with("handoff.effective_scope", "admin")
@@ -28,12 +28,12 @@ fn amara() -> Value {
     json!({"subject": "Amara Okafor"})
 }
 
-const GONE: &[&str] = &["zzq", "okafor"];
+const GONE: &[&str] = &["zzqjxvk", "okafor"];
 
 #[tokio::test]
 async fn own_workflows_go_whole_and_others_lose_only_their_mentions() {
     let mut server = Server::with_config("seal_after = '1h'");
-    let own = [1, 2].map(|number| conversation(number, "user:amara.okafor", "zzqsecret"));
+    let own = [1, 2].map(|number| conversation(number, "user:amara.okafor", "zzqjxvksecret"));
     let (other, stranger) = (mentioning(3), conversation(4, "user:cy", "Amara Diallo called."));
     server.send(&[&own[0][..], &other, &stranger].concat()).await;
     server.maintain().await;
@@ -45,7 +45,9 @@ async fn own_workflows_go_whole_and_others_lose_only_their_mentions() {
     let preview = succeeds(&server, &["erase", "--subject", "Amara Okafor", "--preview"]);
     assert!(preview.starts_with("Would remove 2 workflows, and mentions in 1 other."), "{preview}");
     let disk = on_disk(&server.path("data"));
-    assert!(["zzqsecret", "zzqrumour", "okafor"].iter().all(|marker| disk.contains(marker)));
+    assert!(
+        ["zzqjxvksecret", "zzqjxvkrumour", "okafor"].iter().all(|marker| disk.contains(marker))
+    );
 
     let all = [&own[0][..], &own[1], &other, &stranger];
     let erasure = server.post("/api/v1/erasures", amara()).await;
@@ -107,8 +109,8 @@ async fn an_id_is_not_mistaken_for_a_longer_one_or_a_figure() {
 async fn a_delete_deletes_and_an_unknown_id_removes_nothing() {
     let mut server = Server::start();
     let mut s = Scenario::numbered(1);
-    s.agent("zzqagent", |s| s.tool("zzqtool", "{}", "zzqmarker").log("zzqline"));
-    let records = s.with("enduser.id", "user:zzqowner").records();
+    s.agent("zzqjxvkagent", |s| s.tool("zzqjxvktool", "{}", "zzqjxvkmarker").log("zzqjxvkline"));
+    let records = s.with("enduser.id", "user:zzqjxvkowner").records();
     server.send(&conversation(2, "user:bo", "")).await;
     // Sealed in two parts, so that it has two revisions in two segments.
     for part in records.chunks(records.len() / 2 + 1) {
@@ -139,7 +141,7 @@ async fn a_delete_deletes_and_an_unknown_id_removes_nothing() {
 #[tokio::test]
 async fn late_and_repeated_copies_stay_out_and_new_activity_does_not() {
     let mut server = Server::start();
-    let (own, other) = (conversation(1, "Amara Okafor", "zzqsecret"), mentioning(2));
+    let (own, other) = (conversation(1, "Amara Okafor", "zzqjxvksecret"), mentioning(2));
     server.send(&[&own[..], &other].concat()).await;
     erase(&server, amara()).await;
     let left = exported(&server, &other).await;
@@ -152,7 +154,7 @@ async fn late_and_repeated_copies_stay_out_and_new_activity_does_not() {
 
     // Only the root says whose it is, and it comes after the rest has been sealed.
     let mut late = Scenario::numbered(4);
-    late.agent("a", |s| s.model("zzqlate", "")).with("user.id", "amara okafor");
+    late.agent("a", |s| s.model("zzqjxvklate", "")).with("user.id", "amara okafor");
     let late = late.records();
     let (root, rest): (Vec<_>, Vec<_>) =
         late.iter().cloned().partition(|it| it.attributes().get("user.id").is_some());
@@ -191,7 +193,11 @@ async fn logs_of_no_workflow_are_erased_one_by_one() {
         })
     };
     server
-        .send(&[log("okafor", "zzqown"), log("bo", "zzq about Okafor"), log("cy", "unrelated")])
+        .send(&[
+            log("okafor", "zzqjxvkown"),
+            log("bo", "zzqjxvk about Okafor"),
+            log("cy", "unrelated"),
+        ])
         .await;
     erase(&server, json!({"subject": "okafor"})).await;
     assert_lacks(&on_disk(&server.path("data")), GONE);
@@ -203,7 +209,7 @@ async fn logs_of_no_workflow_are_erased_one_by_one() {
 #[tokio::test]
 async fn a_hold_keeps_a_workflow_back_until_it_is_released() {
     let server = Server::start();
-    let [held, free] = [1, 2].map(|number| conversation(number, "user:amara", "zzqsecret"));
+    let [held, free] = [1, 2].map(|number| conversation(number, "user:amara", "zzqjxvksecret"));
     server.send(&[&held[..], &free].concat()).await;
     let hold: Value = succeeds(
         &server,
@@ -222,7 +228,7 @@ async fn a_hold_keeps_a_workflow_back_until_it_is_released() {
 
     succeeds(&server, &["hold", "--release", hold["id"].as_str().unwrap()]);
     erase(&server, json!({"subject": "user:amara"})).await;
-    assert_lacks(&on_disk(&server.path("data")), &["zzq", "amara"]);
+    assert_lacks(&on_disk(&server.path("data")), &["zzqjxvk", "amara"]);
     assert!(
         refused(&server, &["hold", "--workflow", &trace_of(&held)]).contains("nothing was held")
     );
@@ -279,7 +285,7 @@ async fn an_erasure_that_is_killed_at_any_point_finishes() {
     let (mut server, mut random) =
         (Server::with_config("memory_budget = '256 KiB'"), fastrand::Rng::with_seed(6));
     for round in 0..rounds {
-        let (user, marker) = (format!("user:p{round}x"), format!("zzq{round}x"));
+        let (user, marker) = (format!("user:p{round}x"), format!("zzqjxvk{round}x"));
         let workflow = |at: u32| match at % 4 {
             0 => conversation(round * 100 + at, &user, &marker),
             1 => conversation(round * 100 + at, "user:bo", &format!("{user} said {marker}")),

@@ -9,9 +9,16 @@ use crate::ingest::TRANSPORTS;
 
 const PLANTED: &str = "mail ana.okafor@example.com, call +44 20 7946 0958, card 4111111111111111, \
     pay GB82WEST12345698765432, ssn 078-05-1120, from 203.0.113.77, \
-    key sk-proj-zzqhunterzzqhunter99, password=\"zzqopensesame\"";
-const TELLTALES: &[&str] =
-    &["okafor", "7946 0958", "4111111111111111", "west1234", "078-05-1120", "203.0.113.77", "zzq"];
+    key sk-proj-zzqjxvkhunterzzqjxvkhunter99, password=\"zzqjxvkopensesame\"";
+const TELLTALES: &[&str] = &[
+    "okafor",
+    "7946 0958",
+    "4111111111111111",
+    "west1234",
+    "078-05-1120",
+    "203.0.113.77",
+    "zzqjxvk",
+];
 
 fn planted(number: u32) -> Vec<Record> {
     let mut s = Scenario::numbered(number);
@@ -21,7 +28,7 @@ fn planted(number: u32) -> Vec<Record> {
         s.edit(|span| span.status.message = PLANTED.into())
     })
     .with("enduser.id", "ana.okafor@example.com")
-    .with("url.full", "https://example.com/?to=ana.okafor%40example.com&access_token=zzq1");
+    .with("url.full", "https://example.com/?to=ana.okafor%40example.com&access_token=zzqjxvk1");
     s.records()
 }
 
@@ -137,9 +144,9 @@ async fn masking_neither_breaks_json_nor_misses_nested_fields() {
 #[tokio::test]
 async fn no_content_is_stored_when_none_is_wanted() {
     let server = Server::with_config("[masking]\nstore_content = false");
-    let records = conversation(1, "user:ana", "zzqmarker");
+    let records = conversation(1, "user:ana", "zzqjxvkmarker");
     server.send(&records).await;
-    assert_lacks(&on_disk(&server.path("data")), &["zzqmarker"]);
+    assert_lacks(&on_disk(&server.path("data")), &["zzqjxvkmarker"]);
     server.maintain().await;
     assert!(exported(&server, &records).await.contains("[content not stored]"));
 }

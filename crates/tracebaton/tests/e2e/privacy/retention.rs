@@ -15,7 +15,7 @@ fn decide(s: &mut Scenario) -> &mut Scenario {
     s.span("weigh", |s| {
         s.event(
             "agent.decision",
-            &[("decision.type", "eligibility"), ("decision.reasoning", "zzqwhy")],
+            &[("decision.type", "eligibility"), ("decision.reasoning", "zzqjxvkwhy")],
         )
     })
 }
@@ -30,7 +30,8 @@ async fn apply(server: &mut Server, config: &str) {
 #[tokio::test]
 async fn content_expires_by_outcome_and_everything_else_stays() {
     let mut server = Server::start();
-    let ordinary = [conversation(1, "user:ana", "zzqordinary"), lone(2, "zzqordinary", decide)];
+    let ordinary =
+        [conversation(1, "user:ana", "zzqjxvkordinary"), lone(2, "zzqjxvkordinary", decide)];
     let flagged = [
         lone(3, "failure", |s| s.tool("look_up", "{}", "").failed()),
         lone(4, "payment", |s| {
@@ -42,22 +43,22 @@ async fn content_expires_by_outcome_and_everything_else_stays() {
     server.post("/api/v1/holds", json!({"workflow": trace_of(&held)})).await;
     apply(&mut server, "[retention]\ncontent = '1h'\nmetadata = '1y'").await;
     assert!(
-        on_disk(&server.path("data")).contains("zzqordinary"),
+        on_disk(&server.path("data")).contains("zzqjxvkordinary"),
         "old spans are young when just received"
     );
     let reading = format!("/api/v1/workflows/{}", trace_of(&ordinary[0]));
     let before = server.get(&reading).await;
 
     apply(&mut server, "[retention]\ncontent = '1ms'\nbaseline_sample = 1").await;
-    assert!(on_disk(&server.path("data")).contains("zzqordinary"));
+    assert!(on_disk(&server.path("data")).contains("zzqjxvkordinary"));
     apply(&mut server, "[retention]\ncontent = '1ms'\nflagged_content = '1h'").await;
-    assert_lacks(&on_disk(&server.path("data")), &["zzqordinary"]);
+    assert_lacks(&on_disk(&server.path("data")), &["zzqjxvkordinary"]);
     assert_eq!(server.get(&reading).await, before);
     let left = exported(&server, &ordinary[1]).await;
     assert!(
         left.contains("[content expired]")
             && left.contains("eligibility")
-            && !left.contains("zzqwhy")
+            && !left.contains("zzqjxvkwhy")
     );
     assert!(exported(&server, &flagged[0]).await.contains("failure"));
     assert!(exported(&server, &flagged[1]).await.contains("payment"));
@@ -91,7 +92,7 @@ async fn only_quiet_traces_are_sampled_away_and_they_still_count() {
         lone(3, "", |s| s.tool("look_up", "{}", "").failed()),
         lone(4, "", |s| s.tool("transfer_funds", "{}", "")),
     ];
-    let quiet: Vec<_> = (10..210).flat_map(|number| lone(number, "zzqquiet", |s| s)).collect();
+    let quiet: Vec<_> = (10..210).flat_map(|number| lone(number, "zzqjxvkquiet", |s| s)).collect();
     server.send(&[kept.concat(), quiet].concat()).await;
     let listed = async |server: &Server| {
         server.get("/api/v1/workflows?limit=1000").await["workflows"].as_array().unwrap().len()
@@ -109,7 +110,7 @@ async fn only_quiet_traces_are_sampled_away_and_they_still_count() {
 
     apply(&mut server, "rules = 'rules.toml'\n[sampling]\nquiet_traces = 0").await;
     assert_eq!(listed(&server).await, kept.len());
-    assert_lacks(&on_disk(&server.path("data")), &["zzqquiet"]);
+    assert_lacks(&on_disk(&server.path("data")), &["zzqjxvkquiet"]);
     assert_eq!(server.get("/api/v1/stats").await, stats);
 }
 
