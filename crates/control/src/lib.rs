@@ -1,0 +1,1 @@
+//! The control point: who may do what, at every hop.
