@@ -8,7 +8,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use prost::encoding::encode_varint;
 use tracebaton_model::{
-    Attributes, Emitter, Log, Record, Span, SpanId, Timestamp, TraceId, Value, is_content,
+    AttributeKey, Attributes, Emitter, Log, Record, Span, SpanId, Timestamp, TraceId, Value,
+    shared_prefix,
 };
 
 use crate::Hash;
@@ -27,11 +28,12 @@ const CONTENT: u8 = 8;
 const CONTINUED: u8 = 9;
 
 /// An attribute, or with no key a log record's body or a span's status message.
-pub type Slot<'a> = (Option<&'a str>, &'a Value);
+pub type Slot<'a> = (Option<&'a AttributeKey>, &'a Value);
 
 /// Whether the store keeps a slot as content.
+#[inline]
 pub fn stored_as_content((key, value): Slot) -> bool {
-    key.map_or(!value.is_empty(), |key| is_content(key, value))
+    key.map_or(!value.is_empty(), |key| key.holds_content(value))
 }
 
 /// The hashes of emitters, which hundreds of records share.
@@ -101,7 +103,7 @@ impl<'a> Conversation<'a> {
         self.has_content |= !matches!(value, Value::Withheld(_));
         let mut out = Writer(out);
         let Some(text) = text_of(value) else { return out.value(value) };
-        let last = self.last.insert(key.unwrap_or_default(), text).unwrap_or_default();
+        let last = self.last.insert(key.map_or("", AttributeKey::as_str), text).unwrap_or_default();
         let shared = shared_prefix(last, text);
         out.0.push(CONTINUED);
         out.count(shared as u64);
@@ -115,15 +117,6 @@ pub fn text_of(value: &Value) -> Option<&[u8]> {
         Value::Withheld(why) => Some(why.label().as_bytes()),
         _ => None,
     }
-}
-
-fn shared_prefix(a: &[u8], b: &[u8]) -> usize {
-    /// Blocks of a known size are compared with vector instructions.
-    fn advance<const BLOCK: usize>(a: &[u8], b: &[u8], from: usize) -> usize {
-        let blocks = a[from..].as_chunks::<BLOCK>().0.iter().zip(b[from..].as_chunks().0);
-        from + BLOCK * blocks.take_while(|(a, b): &(_, &[u8; BLOCK])| a == b).count()
-    }
-    advance::<1>(a, b, advance::<16>(a, b, advance::<512>(a, b, 0)))
 }
 
 struct RecordWriter<'o, F> {

@@ -138,7 +138,11 @@ impl Masker {
             let is_words =
                 position(key.as_bytes(), 0, |it| it.wrapping_sub(b'0') <= b'Z' - b'0').is_none();
             if !is_words || !self.settings.patterns.is_empty() {
-                self.text("", key, place);
+                let mut masked = Text::new(key.as_str());
+                self.text("", &mut masked, place);
+                if *key != masked {
+                    *key = masked.into();
+                }
             }
         }
     }

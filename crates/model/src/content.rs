@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::{Attributes, Record, Value, Withheld};
+use crate::{AttributeKey, Attributes, Record, Span, Value, Withheld};
 
 /// The event name of a log record whose body is content uploaded for one span.
 pub const CONTENT_EVENT: &str = "tracebaton.content";
@@ -18,10 +18,24 @@ const LONGEST_LABEL: usize = 256;
 
 /// Whether an attribute holds content. Log bodies and status messages always do.
 pub fn is_content(key: &str, value: &Value) -> bool {
+    holds_content(names_content(key), value)
+}
+
+impl AttributeKey {
+    /// [`is_content`], without reading the key again.
+    #[inline]
+    pub fn holds_content(&self, value: &Value) -> bool {
+        holds_content(self.names_content(), value)
+    }
+}
+
+#[inline]
+fn holds_content(by_name: bool, value: &Value) -> bool {
     match value {
+        Value::Text(text) => by_name || text.len() > LONGEST_LABEL,
         Value::Empty => false,
         Value::Withheld(_) => true,
-        _ => names_content(key) || is_bulky(value),
+        _ => by_name || is_bulky(value),
     }
 }
 
@@ -38,7 +52,7 @@ fn is_bulky(value: &Value) -> bool {
 
 /// By where a convention puts content, or else by the key's last word, so that an application's own
 /// `user_query` or `app.tool.result` counts too.
-fn names_content(key: &str) -> bool {
+pub(crate) fn names_content(key: &str) -> bool {
     let (namespace, rest) = key.split_once('.').unwrap_or((key, ""));
     let under = |names: &[&str]| {
         names.iter().any(|name| {
@@ -118,40 +132,62 @@ fn is_content_word(word: &str) -> bool {
     )
 }
 
+/// How many bytes two texts start with in common, as successive prompts of a conversation do.
+pub fn shared_prefix(a: &[u8], b: &[u8]) -> usize {
+    /// Blocks of a known size are compared with vector instructions.
+    fn advance<const BLOCK: usize>(a: &[u8], b: &[u8], from: usize) -> usize {
+        let blocks = a[from..].as_chunks::<BLOCK>().0.iter().zip(b[from..].as_chunks().0);
+        from + BLOCK * blocks.take_while(|(a, b): &(_, &[u8; BLOCK])| a == b).count()
+    }
+    advance::<1>(a, b, advance::<16>(a, b, advance::<512>(a, b, 0)))
+}
+
 impl Record {
     /// Calls `visit` on each content value, always in the same order.
     pub fn for_each_content(&self, mut visit: impl FnMut(&Value)) {
-        let (text, attributes): (_, Vec<&Attributes>) = match self {
-            Self::Span(span) => {
-                let events = span.events.iter().map(|event| &event.attributes);
-                let links = span.links.iter().map(|link| &link.attributes);
-                (&span.status.message, events.chain(links).collect())
-            }
-            Self::Log(log) => (&log.body, Vec::new()),
+        self.for_each_keyed_content(|_, value| visit(value));
+    }
+
+    /// The same, with its key. A log record's body and a span's status message have none.
+    pub fn for_each_keyed_content<'a>(
+        &'a self,
+        mut visit: impl FnMut(Option<&'a AttributeKey>, &'a Value),
+    ) {
+        let (text, events, links) = match self {
+            Self::Span(span) => (&span.status.message, &span.events[..], &span.links[..]),
+            Self::Log(log) => (&log.body, &[][..], &[][..]),
         };
-        let entries = [self.attributes()].into_iter().chain(attributes).flat_map(|it| it.iter());
-        entries.filter(|(key, value)| is_content(key, value)).for_each(|(_, value)| visit(value));
+        let mut each = |attributes: &'a Attributes| {
+            let content = attributes.iter().filter(|(key, value)| key.holds_content(value));
+            content.for_each(|(key, value)| visit(Some(key), value));
+        };
+        each(self.attributes());
+        events.iter().for_each(|event| each(&event.attributes));
+        links.iter().for_each(|link| each(&link.attributes));
         if !text.is_empty() {
-            visit(text);
+            visit(None, text);
         }
     }
 
     /// Like [`Record::for_each_content`], and in the same order. Copies a record that is shared.
     pub fn for_each_content_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
-        let (text, own, attributes): (_, _, Vec<&mut Attributes>) = match self {
+        let (text, own, events, links) = match self {
             Self::Span(span) => {
-                let span = Arc::make_mut(span);
-                let events = span.events.iter_mut().map(|event| &mut event.attributes);
-                let links = span.links.iter_mut().map(|link| &mut link.attributes);
-                (&mut span.status.message, &mut span.attributes, events.chain(links).collect())
+                let Span { status, attributes, events, links, .. } = Arc::make_mut(span);
+                (&mut status.message, attributes, &mut events[..], &mut links[..])
             }
             Self::Log(log) => {
                 let log = Arc::make_mut(log);
-                (&mut log.body, &mut log.attributes, Vec::new())
+                (&mut log.body, &mut log.attributes, &mut [][..], &mut [][..])
             }
         };
-        let entries = [own].into_iter().chain(attributes).flat_map(|it| it.0.iter_mut());
-        entries.filter(|(key, value)| is_content(key, value)).for_each(|(_, value)| visit(value));
+        let mut each = |attributes: &mut Attributes| {
+            let content = attributes.0.iter_mut().filter(|(key, value)| key.holds_content(value));
+            content.for_each(|(_, value)| visit(value));
+        };
+        each(own);
+        events.iter_mut().for_each(|event| each(&mut event.attributes));
+        links.iter_mut().for_each(|link| each(&mut link.attributes));
         if !text.is_empty() {
             visit(text);
         }

@@ -9,6 +9,7 @@ mod content;
 pub mod files;
 mod id;
 mod json;
+mod key;
 pub mod masked;
 mod name;
 pub mod otlp;
@@ -17,8 +18,9 @@ mod time;
 mod value;
 
 pub use batch::{Batch, DecodeError};
-pub use content::{CONTENT_EVENT, EVALUATION_EVENT, is_content};
+pub use content::{CONTENT_EVENT, EVALUATION_EVENT, is_content, shared_prefix};
 pub use id::{InvalidId, SpanId, TraceId};
+pub use key::AttributeKey;
 pub use record::{
     Emitter, Event, Link, Log, Origin, Receipt, Record, Signal, Span, SpanKind, Status, StatusCode,
 };

@@ -5,6 +5,8 @@ use std::{fmt, ops};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::AttributeKey;
+
 /// A string that needs no allocation up to 24 bytes.
 pub type Text = compact_str::CompactString;
 
@@ -126,19 +128,20 @@ impl Value {
     }
 
     /// Roughly the memory that the value holds beyond its own size.
+    #[inline]
     pub fn heap_size(&self) -> usize {
         match self {
-            Self::Text(text) => text_heap_size(text),
+            Self::Text(text) if text.is_heap_allocated() => text.capacity(),
             Self::Bytes(bytes) => bytes.len(),
-            Self::Array(items) => items.iter().map(|it| size_of::<Self>() + it.heap_size()).sum(),
+            Self::Array(items) => items_size(items),
             Self::Map(entries) => entries.heap_size(),
             _ => 0,
         }
     }
 }
 
-fn text_heap_size(text: &Text) -> usize {
-    if text.is_heap_allocated() { text.capacity() } else { 0 }
+fn items_size(items: &[Value]) -> usize {
+    items.iter().map(|item| size_of::<Value>() + item.heap_size()).sum()
 }
 
 /// Equality that recognises a re-delivered record: NaN equals NaN, and withheld content equals
@@ -220,9 +223,10 @@ impl From<bool> for Value {
 
 /// Keys and values in the order they were sent. Records have few, so look-up is a scan.
 #[derive(Debug, Clone, Default)]
-pub struct Attributes(pub Vec<(Text, Value)>);
+pub struct Attributes(pub Vec<(AttributeKey, Value)>);
 
 impl Attributes {
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }
@@ -236,16 +240,16 @@ impl Attributes {
         self.get(key)?.as_int()
     }
 
-    pub fn push(&mut self, key: impl Into<Text>, value: impl Into<Value>) {
+    pub fn push(&mut self, key: impl Into<AttributeKey>, value: impl Into<Value>) {
         self.0.push((key.into(), value.into()));
     }
 
     pub fn heap_size(&self) -> usize {
-        let entries = self.0.iter().map(|(key, value)| text_heap_size(key) + value.heap_size());
-        self.0.capacity() * size_of::<(Text, Value)>() + entries.sum::<usize>()
+        let entries = self.0.iter().map(|(key, value)| key.heap_size() + value.heap_size());
+        self.0.capacity() * size_of::<(AttributeKey, Value)>() + entries.sum::<usize>()
     }
 
-    fn sorted(&self) -> Vec<&(Text, Value)> {
+    fn sorted(&self) -> Vec<&(AttributeKey, Value)> {
         let mut entries: Vec<_> = self.0.iter().collect();
         entries.sort_by_key(|(key, _)| key);
         entries
@@ -260,14 +264,14 @@ impl PartialEq for Attributes {
 }
 
 impl ops::Deref for Attributes {
-    type Target = [(Text, Value)];
+    type Target = [(AttributeKey, Value)];
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Attributes {
+impl<K: Into<AttributeKey>, V: Into<Value>> FromIterator<(K, V)> for Attributes {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
         Self(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }

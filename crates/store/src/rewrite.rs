@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::task::block_in_place;
 use tracebaton_analysis::Moment;
@@ -10,7 +11,9 @@ use tracebaton_model::Record;
 use crate::catalog::Revision;
 use crate::ledger::Revised;
 use crate::open::{Open, drop_repeats, has_lost_content};
-use crate::segment::{Draft, Entry, Extent, Number, Part, Reading, Segment, SegmentId};
+use crate::segment::{
+    Draft, Entry, Extent, KeptReading, Number, Part, Reading, Remainder, Segment, SegmentId,
+};
 use crate::{Content, Project, Result, Store};
 
 /// What the segments being rewritten hold of one workflow. Other segments may hold more.
@@ -26,6 +29,8 @@ pub struct Holdings {
     project: Project,
     basis: Basis,
     by_workflow: BTreeMap<Number, Holding>,
+    /// The workflows that are to stay as they are, and the revisions of their readings.
+    remainder: Option<(Remainder, Vec<Revision>)>,
     /// Whether the readings are as they were written, so that the ledger may vouch for a copy.
     sound: bool,
 }
@@ -56,11 +61,12 @@ impl Store {
     /// Writes the holdings as one segment, after `edit` has had each workflow's share.
     pub(crate) async fn prepare_rewrite(
         &self,
-        Holdings { project, basis, mut by_workflow, sound }: Holdings,
+        Holdings { project, basis, mut by_workflow, remainder, sound }: Holdings,
         id: SegmentId,
         mut edit: impl FnMut(Number, &mut Holding) -> Result<()>,
     ) -> Result<Rewrite> {
-        let (mut revisions, mut revised) = (Vec::new(), Revised::default());
+        let (remainder, revisions) = remainder.unzip();
+        let (mut revisions, mut revised) = (revisions.unwrap_or_default(), Revised::default());
         let mut draft = block_in_place(|| {
             let entries = by_workflow.iter_mut().map(|(number, holding)| {
                 let before = holding.records.clone();
@@ -74,7 +80,8 @@ impl Store {
                 revisions.extend(revision);
                 Ok(Entry { number: *number, records: &holding.records, reading })
             });
-            let draft = Draft::new(&project, id, entries.collect::<Result<_>>()?, |_| None);
+            let entries = entries.collect::<Result<_>>()?;
+            let draft = Draft::new(&project, id, remainder, entries, |_| None);
             drop(by_workflow);
             draft
         })?;
@@ -137,34 +144,76 @@ impl Store {
     }
 
     pub(crate) async fn holdings(&self, segments: &[Segment]) -> Result<Holdings> {
+        self.read_holdings(segments, None).await
+    }
+
+    /// Decodes only the `touched` workflows of one segment. The others will be copied.
+    pub(crate) async fn holdings_of(
+        &self,
+        segment: &[Segment; 1],
+        touched: &HashSet<Number>,
+    ) -> Result<Holdings> {
+        self.read_holdings(segment, Some(touched)).await
+    }
+
+    async fn read_holdings(
+        &self,
+        segments: &[Segment],
+        touched: Option<&HashSet<Number>>,
+    ) -> Result<Holdings> {
+        let (project, ids) = (&segments[0].project, segments.iter().map(|it| it.id).collect_vec());
         let sound = self.readings_are_sound(segments).await?;
-        let (project, segments) =
-            (&segments[0].project, &segments.iter().map(|it| it.id).collect_vec());
-        let mut holdings = BTreeMap::<_, Holding>::new();
-        let extents = self.catalog.extents_in(segments).await?;
+        let extents = self.catalog.extents_in(&ids).await?;
+        let mut revisions = self.catalog.revisions_in(&ids).await?;
+        revisions.sort_by_key(|it| it.reading.as_ref().map(|rows| (rows.segment, rows.workflow)));
+        let basis = Basis::of(&ids, &extents, revisions.iter());
+        let workflow_ids = revisions.iter().filter_map(|it| it.id).collect_vec();
+        let findings = self.catalog.findings_of(project, &workflow_ids).await?.into_iter();
+        let mut findings = findings.map(|it| it.finding).into_group_map_by(|it| it.workflow_id);
+        let mut findings_of = |revision: &Revision| findings.remove(&revision.id?);
+
+        let is_touched = |number| touched.is_none_or(|touched| touched.contains(&number));
+        let (extents, kept_extents): (Vec<_>, _) =
+            extents.into_iter().partition(|it| is_touched(it.workflow));
+        let (revisions, kept_revisions): (Vec<_>, Vec<_>) =
+            revisions.into_iter().partition(|it| is_touched(it.number));
+
+        let mut by_workflow = BTreeMap::<_, Holding>::new();
         let records = self.segments.read_as_stored(project, &extents, Content::Shown).await?;
+        let decoded_weight = records.iter().flatten().map(Record::memory_size).sum();
         for (extent, records) in extents.iter().zip(records) {
-            holdings.entry(extent.workflow).or_default().records.extend(records);
+            by_workflow.entry(extent.workflow).or_default().records.extend(records);
         }
-        for segment in segments {
-            let mut revisions = self.catalog.revisions_in(&[*segment]).await?;
-            revisions.sort_by_key(|revision| revision.reading.as_ref().map(|rows| rows.workflow));
+        let segment_of = |it: &Revision| it.reading.as_ref().map(|rows| rows.segment);
+        for revisions in revisions.chunk_by(|a, b| segment_of(a) == segment_of(b)) {
             let rows = revisions.iter().filter_map(|it| it.reading.as_ref()).collect_vec();
             let workflows = self.segments.readings(project, &rows).await?;
-            let ids = workflows.iter().map(|workflow| workflow.id).collect_vec();
-            let findings = self.catalog.findings_of(project, &ids).await?.into_iter();
-            let mut findings = findings.map(|it| it.finding).into_group_map_by(|it| it.workflow_id);
-            for (revision, mut workflow) in revisions.into_iter().zip(workflows) {
-                workflow.findings = findings.remove(&workflow.id).unwrap_or_default();
+            for (revision, mut workflow) in revisions.iter().zip(workflows) {
+                workflow.findings = findings_of(revision).unwrap_or_default();
                 let reading =
                     Reading { workflow, version: revision.version, moment: Moment::SETTLED };
-                let holding = holdings.entry(revision.number).or_default();
-                holding.latest = Some((revision, reading));
+                let holding = by_workflow.entry(revision.number).or_default();
+                holding.latest = Some((revision.clone(), reading));
             }
         }
-        let latest = holdings.values().filter_map(|holding| Some(&holding.latest.as_ref()?.0));
-        let basis = Basis::of(segments, &extents, latest);
-        Ok(Holdings { project: project.clone(), basis, by_workflow: holdings, sound })
+
+        let mut remainder = None;
+        if touched.is_some() {
+            let readings = kept_revisions.iter().filter_map(|it| {
+                let (rows, findings) = (it.reading.clone()?, findings_of(it).unwrap_or_default());
+                Some(KeptReading {
+                    number: it.number,
+                    revision: it.version.revision,
+                    rows,
+                    findings,
+                })
+            });
+            let weight = segments[0].weight.saturating_sub(decoded_weight);
+            let segment = Segment { weight, ..segments[0].clone() };
+            let kept = self.segments.remainder(segment, kept_extents, readings.collect()).await?;
+            remainder = Some((kept, kept_revisions));
+        }
+        Ok(Holdings { project: project.clone(), basis, by_workflow, remainder, sound })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
+use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 use tracebaton_model::{Record, Timestamp, Withheld};
 
@@ -11,6 +12,8 @@ use crate::{Content, Error, Phrase, Project, Result, Store};
 /// Extents are read in growing batches: a search that ends early reads little, a long one reads well.
 const FIRST_BATCH: usize = 32;
 const LARGEST_BATCH: usize = 512;
+/// Reading a filter is mostly waiting.
+const PROBES_AT_ONCE: usize = 8;
 
 /// What narrows a scan. It only rules workflows out, so the visitor must still test each record.
 pub struct Scan {
@@ -48,18 +51,25 @@ impl Store {
         }
         // A long scan must not hold up compaction, so a segment may be replaced under it. What it
         // held is then in one that is new.
+        let words = scan.phrases.iter().flat_map(Phrase::hashes).unique().collect_vec();
+        let in_content = scan.content == Content::Shown;
         let mut visited = foldhash::HashSet::default();
         loop {
             let mut replaced = false;
-            for segment in
-                segments.iter().filter(|segment| visited.insert(segment.id)).collect_vec()
-            {
-                match self.scan_segment(segment, scan, &mut visit).await? {
+            segments.retain(|it| it.overlaps(&scan.times) && visited.insert(it.id));
+            let probes = segments.iter().map(|segment| {
+                let candidates = self.segments.candidates(segment, &words, in_content);
+                candidates.map(move |candidates| (segment, candidates))
+            });
+            let mut probes = stream::iter(probes.collect_vec()).buffered(PROBES_AT_ONCE);
+            while let Some((segment, candidates)) = probes.next().await {
+                match self.scan_segment(segment, candidates, scan, &mut visit).await? {
                     Visit::Stopped => return Ok(()),
                     Visit::Finished => {}
                     Visit::Replaced => replaced = true,
                 }
             }
+            drop(probes);
             if !replaced {
                 return Ok(());
             }
@@ -70,16 +80,12 @@ impl Store {
     async fn scan_segment(
         &self,
         segment: &Segment,
+        candidates: Result<Option<Vec<u32>>>,
         scan: &Scan,
         visit: &mut impl FnMut(&[Record]) -> ControlFlow<()>,
     ) -> Result<Visit> {
-        if !segment.overlaps(&scan.times) {
-            return Ok(Visit::Finished);
-        }
         let _in_use = self.in_use.read().await;
-        let words = scan.phrases.iter().flat_map(Phrase::hashes).unique().collect_vec();
-        let candidates = self.segments.candidates(segment, &words, scan.content == Content::Shown);
-        let mut extents = match candidates.await {
+        let mut extents = match candidates {
             Ok(Some(ordinals)) if ordinals.is_empty() => return Ok(Visit::Finished),
             Ok(Some(ordinals)) => self.catalog.extents_at(segment.id, &ordinals).await?,
             Ok(None) => self.catalog.extents_in(&[segment.id]).await?,

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use tracebaton_model::{Attributes, Record, Timestamp, Value, is_content};
+use tracebaton_model::{Attributes, Record, Timestamp, Value};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
 
 /// A record's trace and span, and for a log record also its time. Zero stands for no id.
@@ -114,7 +114,7 @@ impl Fingerprint {
 
     fn add(&mut self, attributes: &Attributes) {
         for (key, value) in attributes.iter() {
-            if is_content(key, value) {
+            if key.holds_content(value) {
                 self.add_content(key, value);
             } else {
                 self.labels = self.labels.wrapping_add(hash(key, value));

@@ -31,7 +31,7 @@ pub fn read(mut fields: Fields, emitters: &mut Emitters, batch: &mut Batch) {
 fn trace(mut fields: Fields, place: &str, emitters: &mut Emitters, batch: &mut Batch) {
     let processes = fields.object("processes").0.0.into_iter();
     let resources: foldhash::HashMap<Text, Attributes> =
-        processes.map(|(id, process)| (id, resource(process.into()))).collect();
+        processes.map(|(id, process)| (id.as_str().into(), resource(process.into()))).collect();
     for (index, mut fields) in fields.objects("spans").enumerate() {
         let shared = resources.get(&fields.text(&["processID"])).cloned();
         let resource = shared.unwrap_or_else(|| resource(fields.object("process")));

@@ -2,7 +2,7 @@
 
 use super::python;
 use super::spelling::{self, BAD_TRACE_ID, Emitters, Fault, Fields};
-use crate::{Attributes, Log, Text, Value};
+use crate::{AttributeKey, Attributes, Log, Text, Value};
 
 /// Objects in which loggers put the caller's own fields.
 const ENVELOPES: [&str; 5] = ["attributes", "extra", "context", "fields", "record"];
@@ -87,7 +87,7 @@ fn flatten(fields: Attributes, flat: &mut Attributes) {
 }
 
 /// One name for each field that matters, whatever its case and punctuation.
-fn usual_name(key: Text) -> Text {
+fn usual_name(key: AttributeKey) -> AttributeKey {
     let letters = key.chars().filter(char::is_ascii_alphanumeric);
     let name = match letters.map(|it| it.to_ascii_lowercase()).collect::<Text>().as_str() {
         "traceid" | "oteltraceid" => "trace_id",
@@ -111,5 +111,5 @@ fn usual_name(key: Text) -> Text {
         "service" | "servicename" | "otelservicename" => "service.name",
         _ => return key,
     };
-    Text::const_new(name)
+    name.into()
 }

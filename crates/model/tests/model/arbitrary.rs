@@ -68,14 +68,14 @@ fn value() -> BoxedStrategy<Value> {
     let nested = |inner: BoxedStrategy<Value>| {
         prop_oneof![
             vec(inner.clone(), 0..3).prop_map(Value::Array),
-            vec((text(), inner), 0..3).prop_map(|entries| Value::Map(Attributes(entries))),
+            vec((text(), inner), 0..3).prop_map(|entries| Value::Map(entries.into_iter().collect())),
         ]
     };
     scalar.prop_recursive(3, 8, 3, nested).boxed()
 }
 
 fn attributes() -> BoxedStrategy<Attributes> {
-    vec((text(), value()), 0..3).prop_map(Attributes).boxed()
+    vec((text(), value()), 0..3).prop_map(Attributes::from_iter).boxed()
 }
 
 fn trace_id() -> impl Strategy<Value = TraceId> {

@@ -10,9 +10,7 @@ use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use tracebaton_model::{
-    Attributes, CONTENT_EVENT, Log, Record, SpanId, TraceId, Value, Withheld, is_content,
-};
+use tracebaton_model::{Attributes, CONTENT_EVENT, Log, Record, SpanId, TraceId, Value, Withheld};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -74,7 +72,7 @@ async fn get_content(
         return respond(&upload.body);
     }
     let own = records.iter().filter_map(Record::as_span).flat_map(|span| span.attributes.iter());
-    let own: Attributes = own.filter(|(key, value)| is_content(key, value)).cloned().collect();
+    let own: Attributes = own.filter(|(key, value)| key.holds_content(value)).cloned().collect();
     match own.iter().find(|(_, value)| matches!(value, Value::Withheld(_))) {
         Some((_, withheld)) => respond(withheld),
         None if own.is_empty() => Err(Problem::not_found("no content is stored for that span")),

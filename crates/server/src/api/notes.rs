@@ -10,7 +10,9 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::{HandoffId, distinct};
-use tracebaton_model::{Attributes, EVALUATION_EVENT, Log, Record, SpanId, Timestamp, Value};
+use tracebaton_model::{
+    Attributes, EVALUATION_EVENT, Log, Origin, Receipt, Record, SpanId, Timestamp, Value,
+};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -61,17 +63,19 @@ struct NoteList {
 }
 
 impl Note {
-    fn read(fields: &Attributes, time: Timestamp, span_id: Option<SpanId>) -> Self {
+    fn read(record: &Record, fields: &Attributes, time: Timestamp) -> Self {
         let text = |key| fields.get(key).map(Value::to_string);
         let remark = Remark {
             text: text(TEXT),
             name: text(NAME),
             score: text(SCORE).and_then(|it| it.parse().ok()),
             label: text(LABEL),
-            span_id,
+            span_id: record.span_id(),
             handoff_id: fields.text(HANDOFF).and_then(|it| it.parse().ok()),
         };
-        Self { remark, time, author: text(AUTHOR) }
+        // Telemetry can claim any author.
+        let author = text(AUTHOR).filter(|_| record.receipt().origin != Origin::Telemetry);
+        Self { remark, time, author }
     }
 }
 
@@ -89,7 +93,7 @@ async fn list_notes(
         let events = events.filter(|event| event.name == EVALUATION_EVENT);
         let logged = record.is_evaluation().then(|| (record.attributes(), record.time()));
         let all = events.map(|event| (&event.attributes, event.time)).chain(logged);
-        all.map(|(fields, time)| Note::read(fields, time, record.span_id())).collect()
+        all.map(|(fields, time)| Note::read(record, fields, time)).collect()
     };
     records.retain(|record| !events(record).is_empty());
     let mut notes: Vec<_> = distinct(&records).into_iter().flat_map(events).collect();
@@ -135,7 +139,7 @@ async fn add_note(
         (HANDOFF, remark.handoff_id.map(|id| id.to_string())),
     ];
     let texts = texts.into_iter().filter_map(|(key, text)| Some((key, Value::from(text?))));
-    let receipt = caller.receipt();
+    let receipt = Receipt { origin: Origin::ControlPoint, ..caller.receipt() };
     let log = Log {
         trace_id: Some(trace_id.map_err(Problem::not_found)?),
         span_id: remark.span_id,

@@ -154,7 +154,10 @@ impl Transaction {
             for column in COLUMNS {
                 let text: Option<&str> = row.try_get(column)?;
                 let Some(scrubbed) = text.and_then(|text| scrubber.label(text)) else { continue };
-                let mut update = QueryBuilder::new(format!("UPDATE summaries SET {column} = "));
+                // A full signature says nothing of what it was made from.
+                let mut update = QueryBuilder::new(format!(
+                    "UPDATE summaries SET signature_low = -1, signature_high = -1, {column} = "
+                ));
                 update
                     .push_bind(scrubbed)
                     .push(" WHERE number = ")

@@ -16,6 +16,7 @@ mod retention;
 mod revisions;
 mod rules;
 mod segments;
+mod signature;
 mod summaries;
 mod triage;
 

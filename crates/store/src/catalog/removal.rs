@@ -32,7 +32,9 @@ impl Condemnation {
 pub struct Sentence {
     /// For the ledger.
     pub reason: String,
-    /// The workflows that the catalog no longer has.
+    /// The workflows that lose anything.
+    pub touched: HashSet<Number>,
+    /// Those of them that the catalog no longer has.
     pub forgotten: HashSet<Number>,
     pub expiring: HashSet<Number>,
 }
@@ -49,14 +51,17 @@ impl Catalog {
              AND workflow NOT IN (SELECT number FROM revisions)",
         );
         let expiring = numbers(
-            "SELECT expiring FROM condemned WHERE segment = $1 EXCEPT SELECT * FROM held_workflows",
+            "SELECT workflow FROM condemned WHERE segment = $1 AND expiring = 1 \
+             EXCEPT SELECT * FROM held_workflows",
         );
         let (forgotten, expiring) = (forgotten.await?, expiring.await?);
+        let mut touched = numbers("SELECT workflow FROM condemned WHERE segment = $1").await?;
+        touched.extend(&forgotten);
         let reasons =
             sqlx::query_scalar("SELECT DISTINCT reason FROM condemned WHERE segment = $1");
         let reasons: Vec<String> = reasons.bind(segment).fetch_all(&self.readers).await?;
         let reason = reasons.iter().sorted().join(", ");
-        Ok((!reasons.is_empty()).then_some(Sentence { reason, forgotten, expiring }))
+        Ok((!reasons.is_empty()).then_some(Sentence { reason, touched, forgotten, expiring }))
     }
 }
 
@@ -65,7 +70,9 @@ impl Transaction {
     pub async fn condemn(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
         for table in ["extents", "bare_readings"] {
             let mut query = QueryBuilder::new("INSERT OR IGNORE INTO condemned SELECT segment, ");
-            query.push_bind(reason).push(format_args!(", 0 FROM {table} WHERE workflow IN "));
+            query
+                .push_bind(reason)
+                .push(format_args!(", workflow, 0 FROM {table} WHERE workflow IN "));
             query.push("(SELECT value FROM json_each(").push_bind(to_json(&numbers)).push("))");
             query.build().execute(self.connection()).await?;
         }
@@ -74,7 +81,7 @@ impl Transaction {
 
     pub async fn condemn_content(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
         let query = sqlx::query(
-            "INSERT OR IGNORE INTO condemned SELECT segment, $1, workflow FROM extents \
+            "INSERT OR IGNORE INTO condemned SELECT segment, $1, workflow, 1 FROM extents \
              WHERE content_size > 0 AND workflow IN (SELECT value FROM json_each($2))",
         );
         query.bind(reason).bind(to_json(&numbers)).execute(self.connection()).await?;

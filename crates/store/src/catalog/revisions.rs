@@ -130,6 +130,11 @@ impl Transaction {
         query.bind(into).bind(from).execute(self.connection()).await?;
         let query = sqlx::query("UPDATE bare_readings SET workflow = $1 WHERE workflow = $2");
         query.bind(into).bind(from).execute(self.connection()).await?;
+        let query = sqlx::query(
+            "INSERT INTO condemned SELECT segment, reason, $1, 0 FROM condemned \
+             WHERE workflow = $2 ON CONFLICT DO NOTHING",
+        );
+        query.bind(into).bind(from).execute(self.connection()).await?;
         self.execute_in("DELETE FROM revisions WHERE number IN", &[from]).await
     }
 }

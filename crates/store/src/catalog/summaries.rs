@@ -10,6 +10,7 @@ use tracebaton_model::{Timestamp, TraceId};
 use utoipa::ToSchema;
 
 use super::page::{Page, Paging};
+use super::signature::Signature;
 use super::{Catalog, Columns, Transaction, nanos};
 use crate::segment::Number;
 use crate::{Project, Result, Stats};
@@ -148,6 +149,10 @@ fn push_filter(
     tasked: Option<Number>,
     now: Timestamp,
 ) {
+    let signature = Signature::of_filter(filter, filter.task.as_ref().filter(|_| tasked.is_none()));
+    for (column, bits) in Signature::COLUMNS.into_iter().zip(signature.halves()) {
+        query.push(format_args!(" AND ((~{column}) & ")).push_bind(bits).push(") = 0");
+    }
     let equal = [
         ("name", &filter.name),
         ("principal", &filter.principal),
@@ -221,6 +226,9 @@ impl Transaction {
                 .push_bind(workflow.usage.output_tokens as i64)
                 .push_bind(workflow.usage.cost_usd)
                 .push_bind((!only_own).then(trace_ids));
+            for half in Signature::of_listing(listing).halves() {
+                row.push_bind(half);
+            }
         })
         .await
     }

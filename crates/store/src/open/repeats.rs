@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
-use tracebaton_model::{Record, Value, is_content};
+use tracebaton_model::{Record, Value};
 
 /// Removes from `fresh` whatever repeats a sealed record or an earlier fresh one.
 pub fn drop_repeats(sealed: &[Record], fresh: &mut Vec<Record>) {
@@ -46,7 +46,7 @@ fn fingerprint(record: &Record, with_content: bool) -> u64 {
             let mut sum = 0u64;
             let mut add = |text: &str| sum = sum.wrapping_add(state.hash_one(text));
             let counted =
-                log.attributes.iter().filter(|(key, it)| with_content || !is_content(key, it));
+                log.attributes.iter().filter(|(key, it)| with_content || !key.holds_content(it));
             counted.for_each(|(_, value)| value.for_each_text(&mut add));
             if with_content {
                 log.body.for_each_text(&mut add);

@@ -76,7 +76,8 @@ impl Store {
             }),
         });
         let seal = |records: &[&_]| Some(sealer.seal(records));
-        let mut draft = block_in_place(|| Draft::new(project, segment, entries.collect(), seal))?;
+        let mut draft =
+            block_in_place(|| Draft::new(project, segment, None, entries.collect(), seal))?;
         for (revision, rows) in revisions.iter_mut().zip(&mut draft.readings) {
             revision.reading = rows.take().or(revision.reading.take());
         }

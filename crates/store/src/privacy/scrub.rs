@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use tracebaton_analysis::{Kind, Workflow};
-use tracebaton_model::{Attributes, Emitter, Record, Text, Value, Withheld, is_content};
+use tracebaton_model::{Attributes, Emitter, Record, Text, Value, Withheld};
 
 use super::tombstones::Tombstones;
 use crate::{Error, Result};
@@ -118,8 +118,8 @@ impl<'a> Scrubber<'a> {
     fn part<const N: usize>(&self, names: [&mut Text; N], attributes: &mut Attributes) -> u64 {
         let mut labels = names.into_iter().map(|name| self.text(name)).sum();
         for (key, value) in &mut attributes.0 {
-            labels += if is_content(key, value) { 0 } else { self.value(key, value) };
-            labels += self.text(key);
+            labels += if key.holds_content(value) { 0 } else { self.value(key, value) };
+            labels += u64::from(self.label(key).map(|scrubbed| *key = scrubbed.into()).is_some());
         }
         labels
     }

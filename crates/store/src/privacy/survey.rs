@@ -111,6 +111,10 @@ impl Store {
         for spelling in &spellings {
             let phrase = Phrase::verbatim(spelling);
             let content = if phrase.is_distinctive() { Content::Shown } else { Content::Hidden };
+            if phrase.is_distinctive() {
+                let in_keys = Some(phrase.clone().in_keys());
+                keys.extend(self.candidates(project, &sought, in_keys, Content::Hidden).await?);
+            }
             keys.extend(self.candidates(project, &sought, Some(phrase), content).await?);
         }
         // `user:amara` also owns what has the user id `amara`.

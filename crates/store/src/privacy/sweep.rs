@@ -15,7 +15,7 @@ use crate::rewrite::Rewrite;
 use crate::segment::{Segment, SegmentId};
 use crate::{Result, Store};
 
-/// Each holds a segment's records in memory.
+/// Each holds a segment's columns in memory.
 const MOST_AT_ONCE: usize = 4;
 
 impl Store {
@@ -76,7 +76,7 @@ impl Store {
     ) -> Result<Option<(Sentence, Rewrite)>> {
         let in_use = self.in_use.read().await;
         let Some(sentence) = self.catalog.sentence(segments[0].id).await? else { return Ok(None) };
-        let holdings = self.holdings(segments).await?;
+        let holdings = self.holdings_of(segments, &sentence.touched).await?;
         drop(in_use);
         let (screen, project) = (&self.privacy.screen, &segments[0].project);
         let rewrite = self.prepare_rewrite(holdings, id, |number, holding| {

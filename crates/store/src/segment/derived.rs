@@ -44,6 +44,12 @@ pub struct ReadingRows {
     pub handoffs: Range<u64>,
 }
 
+impl ReadingRows {
+    pub fn workflow_rows(&self) -> Range<u64> {
+        self.workflow..self.workflow + 1
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 struct WorkflowRow {
     #[serde(flatten)]
@@ -61,7 +67,7 @@ struct HandoffRow {
 }
 
 #[derive(Serialize, ToSchema)]
-struct FindingRow {
+pub(super) struct FindingRow {
     revision: u32,
     /// Null, or the deadline from which it holds.
     due_at: Option<Timestamp>,
@@ -72,7 +78,7 @@ struct FindingRow {
 pub static WORKFLOWS: LazyLock<SchemaRef> =
     LazyLock::new(|| schema::<WorkflowRow>(&["handoffs", "findings"]));
 pub static HANDOFFS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<HandoffRow>(&[]));
-static FINDINGS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<FindingRow>(&QUOTED));
+pub(super) static FINDINGS: LazyLock<SchemaRef> = LazyLock::new(|| schema::<FindingRow>(&QUOTED));
 
 /// The fields of a finding that hold content.
 pub const QUOTED: [&str; 3] = ["value", "was", "became"];
@@ -86,11 +92,7 @@ pub fn write(readings: Vec<Reading>) -> [(Part, Batches); 3] {
         let (workflow_id, revision) = (workflow.id, version.revision);
         let row = |handoff| HandoffRow { workflow_id, revision, handoff };
         handoffs.extend(workflow.handoffs.drain(..).map(row));
-        findings.extend(workflow.findings.drain(..).map(|finding| FindingRow {
-            revision,
-            due_at: Some(moment.time_of(finding.due)).filter(|time| time.is_set()),
-            finding: finding.without_content(),
-        }));
+        findings.extend(finding_rows(std::mem::take(&mut workflow.findings), revision, moment));
         workflows.push(WorkflowRow { workflow, version });
     }
     [
@@ -98,6 +100,18 @@ pub fn write(readings: Vec<Reading>) -> [(Part, Batches); 3] {
         (Part::Handoffs, batches(&HANDOFFS, &handoffs)),
         (Part::Findings, batches(&FINDINGS, &findings)),
     ]
+}
+
+pub(super) fn finding_rows(
+    findings: Vec<Finding>,
+    revision: u32,
+    moment: Moment,
+) -> impl Iterator<Item = FindingRow> {
+    findings.into_iter().map(move |finding| FindingRow {
+        revision,
+        due_at: Some(moment.time_of(finding.due)).filter(|time| time.is_set()),
+        finding: finding.without_content(),
+    })
 }
 
 pub fn batches<T: Serialize>(schema: &SchemaRef, rows: &[T]) -> Batches {
@@ -117,7 +131,7 @@ impl Segments {
         rows: &[&ReadingRows],
     ) -> Result<Vec<Workflow>> {
         let Some(segment) = rows.first().map(|rows| rows.segment) else { return Ok(Vec::new()) };
-        let workflows: Vec<_> = rows.iter().map(|it| it.workflow..it.workflow + 1).collect();
+        let workflows: Vec<_> = rows.iter().map(|it| it.workflow_rows()).collect();
         let handoffs: Vec<_> = rows.iter().map(|it| it.handoffs.clone()).collect();
         let (workflows, handoffs) = futures::try_join!(
             self.read_rows(project, segment, Part::Workflows, workflows.into_iter()),

@@ -5,185 +5,262 @@
 //! is a header and then, for each bucket, that bucket of every block, so one short read answers for
 //! one word in the whole segment.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{Attributes, Record, Value, is_content};
+use tracebaton_model::{Attributes, Record, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::conversation::Addition;
 use super::{Part, Segment, Segments, words};
-use crate::{FORMAT_VERSION, Result};
+use crate::{Error, FORMAT_VERSION, Result};
 
 const HEADER_SIZE: usize = 8;
+/// A reply comes again as a JSON string in the next prompt. One this long is worth recognising.
+const LONG_STRING: usize = 48;
 
-/// 256 bits, of which a word sets one in each 32.
-type Bucket = [u32; 8];
+/// 256 bits, of which a word sets two in each 64.
+type Bucket = [u64; 4];
 
 /// For each block, the first and last extent that it covers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Blocks(Vec<(u32, u32)>);
 
-#[derive(Clone, Copy)]
-struct Shape {
-    buckets: usize,
-    words: usize,
-}
-
-/// About 0.04% of blocks falsely claim a label, and 0.5% a word of content.
-const LABELS: Shape = Shape { buckets: 80, words: 1024 };
-const CONTENT: Shape = Shape { buckets: 384, words: 8192 };
-
-impl Shape {
-    fn place(self, hash: u64) -> (usize, Bucket) {
-        let bits = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
-        let bucket = ((hash >> 32) as usize * self.buckets) >> 32;
-        (bucket, std::array::from_fn(|lane| 1 << (bits >> (5 * lane) & 31)))
+impl Blocks {
+    pub fn ranges(&self) -> impl Iterator<Item = RangeInclusive<u32>> {
+        self.0.iter().map(|(first, last)| *first..=*last)
     }
 }
 
-struct Filter {
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub part: Part,
+    buckets: usize,
+    /// With this many a block takes no further extent, and with a quarter more, no further word.
+    words: usize,
+}
+
+/// About 0.05% of blocks falsely claim a word.
+pub const LABELS: Shape = Shape { part: Part::LabelWords, buckets: 80, words: 1024 };
+pub const CONTENT: Shape = Shape { part: Part::ContentWords, buckets: 160, words: 1792 };
+
+impl Shape {
+    #[inline]
+    fn place(self, hash: u64) -> (usize, Bucket) {
+        let bit = |index: usize| 1 << (hash >> (6 * index) & 63);
+        let bucket = ((hash >> 48) as usize * self.buckets) >> 16;
+        (bucket, [bit(0) | bit(1), bit(2) | bit(3), bit(4) | bit(5), bit(6) | bit(7)])
+    }
+
+    pub fn blocks(self, segment: &Segment) -> &Blocks {
+        if self.part == Part::LabelWords { &segment.label_blocks } else { &segment.content_blocks }
+    }
+
+    /// Where one bucket of every block lies in the file.
+    fn row(self, bucket: usize, blocks: &Blocks) -> Range<usize> {
+        let size = blocks.0.len() * size_of::<Bucket>();
+        HEADER_SIZE + bucket * size..HEADER_SIZE + (bucket + 1) * size
+    }
+}
+
+fn buckets_in(row: &[u8]) -> impl Iterator<Item = Bucket> {
+    let lanes = row.as_chunks::<8>().0.as_chunks().0.iter();
+    lanes.map(|lanes: &[_; 4]| lanes.map(u64::from_le_bytes))
+}
+
+pub struct Filter {
     shape: Shape,
     buckets: Vec<Bucket>,
     blocks: Vec<(u32, u32)>,
-    /// How many words the last block holds, and which whole texts were put in it.
-    words: usize,
+    /// The extent whose words are being added.
+    extent: u32,
+    /// How many words the last block holds, or `None` once it takes no more.
+    words: Option<usize>,
+    /// The hashes of the texts that the last block holds whole.
     texts: HashSet<u64>,
+    /// The addresses of the keys that the current extent has shown. Equal keys mostly share one.
+    keys: HashSet<usize>,
+    hashes: Vec<u64>,
 }
 
 impl Filter {
-    fn new(shape: Shape) -> Self {
-        let (buckets, blocks) = Default::default();
-        Self { shape, buckets, blocks, words: shape.words, texts: HashSet::default() }
+    pub fn new(shape: Shape) -> Self {
+        let (buckets, blocks, texts, keys, hashes) = Default::default();
+        Self { shape, buckets, blocks, extent: 0, words: None, texts, keys, hashes }
     }
 
-    /// Readies the last block for more of `extent`.
-    fn cover(&mut self, extent: u32) {
-        if self.words >= self.shape.words {
+    fn begin(&mut self, extent: u32) {
+        let follows = extent == self.extent + 1;
+        self.words = self.words.filter(|words| follows && *words < self.shape.words);
+        self.extent = extent;
+        self.keys.clear();
+    }
+
+    /// Readies the last block for more of the current extent.
+    #[inline]
+    fn cover(&mut self) {
+        if self.words.is_none() {
             self.buckets.resize(self.buckets.len() + self.shape.buckets, Bucket::default());
-            self.blocks.push((extent, extent));
-            self.words = 0;
+            self.blocks.push((self.extent, self.extent));
+            self.words = Some(0);
             self.texts.clear();
         }
-        self.blocks.last_mut().expect("a block was added").1 = extent;
+        self.blocks.last_mut().expect("a block was added").1 = self.extent;
+    }
+
+    fn add_words(&mut self, text: &str) {
+        let mut hashes = std::mem::take(&mut self.hashes);
+        hashes.clear();
+        words::each_hash(text, |hash| hashes.push(hash));
+        self.add_hashes(&hashes);
+        self.hashes = hashes;
+    }
+
+    fn add_hashes(&mut self, hashes: &[u64]) {
+        let shape = self.shape;
+        for hashes in hashes.chunks(128) {
+            self.cover();
+            let first = self.buckets.len() - shape.buckets;
+            let (block, mut added) = (&mut self.buckets[first..], 0);
+            for hash in hashes {
+                let (bucket, bits) = shape.place(*hash);
+                let mut new = 0;
+                for (lane, bits) in block[bucket].iter_mut().zip(bits) {
+                    new |= bits & !*lane;
+                    *lane |= bits;
+                }
+                added += usize::from(new != 0);
+            }
+            let words = self.words.map(|words| words + added);
+            self.words = words.filter(|words| *words < shape.words / 4 * 5);
+        }
     }
 
     fn add_text(&mut self, text: &str) {
-        if !self.texts.insert(xxh3_64(text.as_bytes())) {
-            return;
+        self.cover();
+        if self.texts.insert(xxh3_64(text.as_bytes())) {
+            self.add_words(text);
         }
-        let (shape, first) = (self.shape, self.buckets.len() - self.shape.buckets);
-        let (block, mut added) = (&mut self.buckets[first..], 0);
-        words::each_hash(text, |hash| {
-            let (bucket, bits) = shape.place(hash);
-            let before = block[bucket];
-            block[bucket] = std::array::from_fn(|lane| before[lane] | bits[lane]);
-            added += usize::from(block[bucket] != before);
-        });
-        self.words += added;
     }
 
-    fn add(&mut self, value: &Value) {
+    fn add_value(&mut self, value: &Value) {
         match value {
+            Value::Text(text) => self.add_text(text),
             Value::Int(-9999..=9999) => {}
+            Value::Bytes(bytes) => self.add_text(str::from_utf8(bytes).unwrap_or_default()),
             _ => value.for_each_text(&mut |text| self.add_text(text)),
         }
     }
 
-    fn finish(self) -> (Blocks, Option<Vec<u8>>) {
+    fn add_attributes(&mut self, attributes: &Attributes) {
+        for (key, value) in attributes.iter() {
+            if self.keys.insert(key.as_ptr().addr()) {
+                self.add_key(key);
+            }
+            if !key.holds_content(value) {
+                self.add_value(value);
+            }
+        }
+    }
+
+    fn add_key(&mut self, key: &str) {
+        self.cover();
+        if self.texts.insert(words::in_key(xxh3_64(key.as_bytes()))) {
+            words::each_hash(key, |hash| self.add_hashes(&[words::in_key(hash)]));
+        }
+    }
+
+    pub fn add_labels(&mut self, extent: u32, records: &[&Record]) {
+        self.begin(extent);
+        let mut emitters = HashSet::default();
+        for record in records {
+            let emitter = record.emitter();
+            if emitters.insert(Arc::as_ptr(emitter)) {
+                self.add_text(emitter.service());
+                self.add_text(&emitter.scope_name);
+                let entries = emitter.resource.iter().chain(emitter.scope_attributes.iter());
+                entries.for_each(|(_, value)| self.add_value(value));
+            }
+            self.add_attributes(record.attributes());
+            match record {
+                Record::Span(span) => {
+                    self.add_text(&span.name);
+                    for event in &span.events {
+                        self.add_text(&event.name);
+                        self.add_attributes(&event.attributes);
+                    }
+                    span.links.iter().for_each(|link| self.add_attributes(&link.attributes));
+                }
+                Record::Log(log) => self.add_text(&log.event_name),
+            }
+        }
+    }
+
+    pub fn add_content(&mut self, extent: u32, content: &[Addition]) {
+        self.begin(extent);
+        for addition in content {
+            match addition {
+                Addition::Whole(Value::Text(text)) => self.add_strings(text),
+                Addition::Whole(value) => self.add_value(value),
+                Addition::Continued { rest, .. } => self.add_strings(rest),
+            }
+        }
+    }
+
+    fn add_strings(&mut self, text: &str) {
+        let (mut added, mut start) = (0, 0);
+        for end in memchr::memchr_iter(b'"', text.as_bytes()).chain([text.len()]) {
+            if end - start >= LONG_STRING {
+                self.add_words(&text[added..start]);
+                self.add_text(&text[start..end]);
+                added = end;
+            }
+            start = end + 1;
+        }
+        self.add_words(&text[added..]);
+    }
+
+    pub fn finish(self) -> (Blocks, Option<Vec<u8>>) {
         let mut file = [*b"TBWF", FORMAT_VERSION.to_le_bytes()].concat();
+        file.reserve(size_of_val(&self.buckets[..]));
         for bucket in 0..self.shape.buckets {
             let of_each_block = self.buckets.iter().skip(bucket).step_by(self.shape.buckets);
-            file.extend(of_each_block.flatten().flat_map(|lane| lane.to_le_bytes()));
+            of_each_block.flatten().for_each(|lane| file.extend(lane.to_le_bytes()));
         }
         let file = (!self.blocks.is_empty()).then_some(file);
         (Blocks(self.blocks), file)
     }
 }
 
-pub struct FilterWriter {
-    labels: Filter,
-    content: Filter,
-}
-
-impl FilterWriter {
-    pub fn new() -> Self {
-        Self { labels: Filter::new(LABELS), content: Filter::new(CONTENT) }
-    }
-
-    pub fn add(&mut self, extent: u32, records: &[&Record]) {
-        let mut emitters = HashSet::default();
-        let mut last_under_key = HashMap::default();
-        for record in records {
-            self.labels.cover(extent);
-            let emitter = record.emitter();
-            if emitters.insert(std::sync::Arc::as_ptr(emitter)) {
-                self.labels.add_text(emitter.service());
-                self.labels.add_text(&emitter.scope_name);
-                let entries = emitter.resource.iter().chain(emitter.scope_attributes.iter());
-                entries.for_each(|(_, value)| self.labels.add(value));
-            }
-            self.add_attributes(extent, record.attributes(), &mut last_under_key);
-            match record {
-                Record::Span(span) => {
-                    self.labels.add_text(&span.name);
-                    span.events.iter().for_each(|event| self.labels.add_text(&event.name));
-                    let events = span.events.iter().map(|event| &event.attributes);
-                    for attributes in events.chain(span.links.iter().map(|link| &link.attributes)) {
-                        self.add_attributes(extent, attributes, &mut last_under_key);
-                    }
-                    self.add_content(extent, &span.status.message);
-                }
-                Record::Log(log) => {
-                    self.labels.add_text(&log.event_name);
-                    self.add_content(extent, &log.body);
-                }
-            }
-        }
-    }
-
-    fn add_attributes<'a>(
-        &mut self,
-        extent: u32,
-        attributes: &'a Attributes,
-        last_under_key: &mut HashMap<&'a str, &'a str>,
-    ) {
-        for (key, value) in attributes.iter() {
-            match value {
-                _ if !is_content(key, value) => self.labels.add(value),
-                Value::Text(text) => {
-                    let previous = last_under_key.insert(key, text).unwrap_or_default();
-                    self.content.cover(extent);
-                    self.content.add_text(unseen_part(text, previous));
-                }
-                _ => self.add_content(extent, value),
-            }
-        }
-    }
-
-    fn add_content(&mut self, extent: u32, value: &Value) {
-        if !matches!(value, Value::Empty | Value::Withheld(_)) {
-            self.content.cover(extent);
-            self.content.add(value);
-        }
-    }
-
-    /// The filter of labels, and that of content.
-    pub fn finish(self) -> [(Blocks, Option<Vec<u8>>); 2] {
-        [self.labels.finish(), self.content.finish()]
-    }
-}
-
-/// A prompt starts as the one before it did. This is the rest, from a space in what they share.
-fn unseen_part<'a>(text: &'a str, previous: &str) -> &'a str {
-    const STEP: usize = 32;
-    let (ours, theirs) =
-        (text.as_bytes().as_chunks::<STEP>(), previous.as_bytes().as_chunks::<STEP>());
-    let shared = ours.0.iter().zip(theirs.0).take_while(|(a, b)| a == b).count() * STEP;
-    &text[memchr::memrchr(b' ', &text.as_bytes()[..shared]).unwrap_or(0)..]
-}
-
 impl Segments {
+    /// A filter that starts with those of a segment's blocks for which `renumber` gives extents.
+    pub(super) async fn copy_filter(
+        &self,
+        segment: &Segment,
+        shape: Shape,
+        renumber: impl Fn(RangeInclusive<u32>) -> Option<(u32, u32)>,
+    ) -> Result<Filter> {
+        let (blocks, path) = (shape.blocks(segment), shape.part.path(&segment.project, segment.id));
+        let kept: Vec<_> = blocks.ranges().map(renumber).collect();
+        let mut filter =
+            Filter { blocks: kept.iter().flatten().copied().collect(), ..Filter::new(shape) };
+        if filter.blocks.is_empty() {
+            return Ok(filter);
+        }
+        let file = self.object(&path).await?;
+        let file = file.filter(|it| it.len() == shape.row(shape.buckets, blocks).start);
+        let file = file.ok_or_else(|| Error::damaged(&path)("it is missing or cut short"))?;
+        filter.buckets.resize(filter.blocks.len() * shape.buckets, Bucket::default());
+        for bucket in 0..shape.buckets {
+            let old = buckets_in(&file[shape.row(bucket, blocks)]).zip(&kept);
+            let new = filter.buckets.iter_mut().skip(bucket).step_by(shape.buckets);
+            new.zip(old.filter(|(_, kept)| kept.is_some())).for_each(|(new, (old, _))| *new = old);
+        }
+        Ok(filter)
+    }
+
     /// The extents that may hold every one of the words, in order. `None` stands for all of them.
     pub async fn candidates(
         &self,
@@ -191,56 +268,40 @@ impl Segments {
         words: &[u64],
         in_content: bool,
     ) -> Result<Option<Vec<u32>>> {
-        let mut holders = vec![Vec::new(); words.len()];
-        self.probe(segment, Part::LabelWords, words, &mut holders).await?;
-        if in_content {
-            self.probe(segment, Part::ContentWords, words, &mut holders).await?;
-        }
-        holders.iter_mut().for_each(|extents| extents.sort_unstable());
-        Ok(holders
-            .into_iter()
-            .reduce(|mut common, extents| {
-                common.retain(|extent| extents.binary_search(extent).is_ok());
-                common
-            })
-            .map(|mut common| {
-                common.dedup();
-                common
-            }))
+        let (by_label, by_content) = futures::try_join!(
+            self.probe(segment, LABELS, words),
+            self.probe(segment, CONTENT, if in_content { words } else { &[] }),
+        )?;
+        let mut by_content = by_content.into_iter();
+        let holders = by_label.into_iter().map(|mut extents| {
+            extents.extend(by_content.next().into_iter().flatten());
+            extents.sort_unstable();
+            extents.dedup();
+            extents
+        });
+        Ok(holders.reduce(|mut common, extents| {
+            common.retain(|extent| extents.binary_search(extent).is_ok());
+            common
+        }))
     }
 
-    /// Adds to each word's list the extents that one filter says may hold it.
-    async fn probe(
-        &self,
-        segment: &Segment,
-        part: Part,
-        words: &[u64],
-        holders: &mut [Vec<u32>],
-    ) -> Result<()> {
-        let (shape, Blocks(blocks)) = match part {
-            Part::LabelWords => (LABELS, &segment.label_blocks),
-            _ => (CONTENT, &segment.content_blocks),
-        };
-        if blocks.is_empty() || words.is_empty() {
-            return Ok(());
+    /// For each word, the extents that one filter says may hold it.
+    async fn probe(&self, segment: &Segment, shape: Shape, words: &[u64]) -> Result<Vec<Vec<u32>>> {
+        let blocks = shape.blocks(segment);
+        if blocks.0.is_empty() || words.is_empty() {
+            return Ok(vec![Vec::new(); words.len()]);
         }
-        let row = blocks.len() * size_of::<Bucket>();
-        let range = |word: &u64| -> Range<u64> {
-            let start = HEADER_SIZE + shape.place(*word).0 * row;
-            start as u64..(start + row) as u64
-        };
-        let ranges: Vec<_> = words.iter().map(range).collect();
-        let rows =
-            self.objects.get_ranges(&part.path(&segment.project, segment.id), &ranges).await?;
-        for ((word, row), holders) in words.iter().zip(rows).zip(holders) {
+        let rows = words.iter().map(|word| shape.row(shape.place(*word).0, blocks));
+        let rows: Vec<_> = rows.map(|row| row.start as u64..row.end as u64).collect();
+        let path = shape.part.path(&segment.project, segment.id);
+        let rows = self.objects.get_ranges(&path, &rows).await?;
+        let holders = |(word, row): (&u64, bytes::Bytes)| {
             let bits = shape.place(*word).1;
-            for (bucket, (first, last)) in row.chunks(size_of::<Bucket>()).zip(blocks) {
-                let lanes = bucket.as_chunks().0.iter().map(|lane| u32::from_le_bytes(*lane));
-                if lanes.zip(bits).all(|(lane, bit)| lane & bit != 0) {
-                    holders.extend(*first..=*last);
-                }
-            }
-        }
-        Ok(())
+            let holds =
+                |bucket: &Bucket| bucket.iter().zip(bits).all(|(it, bits)| it & bits == bits);
+            let holding = buckets_in(&row).zip(blocks.ranges()).filter(|(it, _)| holds(it));
+            holding.flat_map(|(_, extents)| extents).collect()
+        };
+        Ok(words.iter().zip(rows).map(holders).collect())
     }
 }

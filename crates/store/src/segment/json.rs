@@ -9,7 +9,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tracebaton_model::{Attributes, Text, Value, Withheld, is_content};
+use tracebaton_model::{AttributeKey, Attributes, Value, Withheld};
 
 /// Attributes with every value in place.
 pub struct Whole<T>(pub T);
@@ -20,7 +20,9 @@ pub struct Labels<'a>(pub &'a Attributes);
 impl Serialize for Labels<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         const IN_PACK: &Value = &Value::Withheld(Withheld::Hidden);
-        let label = |key, value| Whole(if is_content(key, value) { IN_PACK } else { value });
+        let label = |key: &AttributeKey, value| {
+            Whole(if key.holds_content(value) { IN_PACK } else { value })
+        };
         serializer.collect_map(self.0.iter().map(|(key, value)| (key, label(key, value))))
     }
 }
@@ -74,8 +76,8 @@ impl<'de> Visitor<'de> for AttributesVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
-        let mut entries = Vec::new();
-        while let Some((key, Whole(value))) = map.next_entry::<Text, Whole<Value>>()? {
+        let mut entries = Vec::with_capacity(12);
+        while let Some((key, Whole(value))) = map.next_entry::<AttributeKey, Whole<Value>>()? {
             entries.push((key, value));
         }
         Ok(Attributes(entries))

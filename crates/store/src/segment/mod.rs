@@ -4,11 +4,13 @@
 //! that one workflow had when it was sealed lie together as an [`Extent`], so reading a workflow
 //! touches a page or two of each column and one frame of the content pack.
 
+mod conversation;
 pub mod derived;
 mod filter;
 mod json;
 mod pack;
 mod reader;
+mod remainder;
 pub mod rows;
 mod table;
 pub mod words;
@@ -29,6 +31,7 @@ use tracebaton_model::{Text, Timestamp};
 
 pub use derived::{Reading, ReadingRows, Version};
 pub use filter::Blocks;
+pub use remainder::{KeptReading, Remainder};
 pub use writer::{Draft, Entry};
 
 use crate::privacy::Screen;

@@ -52,7 +52,7 @@ impl Segments {
         let (spans, logs, frames) = futures::try_join!(
             self.read_rows(project, segment, Part::Spans, spans.into_iter()),
             self.read_rows(project, segment, Part::Logs, logs.into_iter()),
-            self.frames(project, extents, content),
+            self.frames(project, if content == Content::Shown { extents } else { &[] }),
         )?;
         let records = |part, batches: Vec<RecordBatch>| {
             let mut records = Vec::new();
@@ -68,8 +68,7 @@ impl Segments {
             if content == Content::Hidden {
                 records.iter_mut().for_each(|record| record.withhold_content(Withheld::Hidden));
             } else {
-                let frame = if extent.content.is_empty() { None } else { frames.next() };
-                let filled = pack::fill(&mut records, frame.as_deref());
+                let filled = pack::fill(&mut records, &frames.next().unwrap_or_default());
                 filled.map_err(|cause| Error::damaged(path(Part::Content))(cause))?;
             }
             Ok(records)
@@ -77,20 +76,16 @@ impl Segments {
         extents.iter().map(assemble).collect()
     }
 
-    async fn frames(
-        &self,
-        project: &Project,
-        extents: &[Extent],
-        content: Content,
-    ) -> Result<Vec<Bytes>> {
-        let ranges = extents.iter().map(|extent| extent.content.clone());
-        let ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
-        if ranges.is_empty() || content == Content::Hidden {
-            return Ok(Vec::new());
+    /// The frame of each of some extents of one segment. It is empty for one without content.
+    pub(super) async fn frames(&self, project: &Project, extents: &[Extent]) -> Result<Vec<Bytes>> {
+        let filled = || extents.iter().filter(|extent| !extent.content.is_empty());
+        let mut frames = Vec::new().into_iter();
+        if let Some(first) = filled().next() {
+            let ranges: Vec<_> = filled().map(|extent| extent.content.clone()).collect();
+            let path = Part::Content.path(project, first.segment);
+            frames = self.objects.get_ranges(&path, &ranges).await?.into_iter();
         }
-        Ok(self
-            .objects
-            .get_ranges(&Part::Content.path(project, extents[0].segment), &ranges)
-            .await?)
+        let frame = |extent: &Extent| (!extent.content.is_empty()).then(|| frames.next())?;
+        Ok(extents.iter().map(frame).map(Option::unwrap_or_default).collect())
     }
 }

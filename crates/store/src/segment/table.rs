@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{ArrowError, DataType, Schema};
+use arrow_schema::Schema;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt, TryStreamExt};
@@ -12,8 +12,10 @@ use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::{ArrowWriter, ParquetRecordBatchStreamBuilder, ProjectionMask};
-use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::arrow::{
+    ArrowSchemaConverter, ArrowWriter, ParquetRecordBatchStreamBuilder, ProjectionMask,
+};
+use parquet::basic::{Compression, Encoding, LogicalType, Type, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{KeyValue, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -29,24 +31,38 @@ const VERSION_KEY: &str = "tracebaton.format";
 const REPETITIVE: [&str; 9] =
     ["service", "name", "kind", "status", "flags", "emitter", "details", "received_at", "seal"];
 
-/// One file from batches of one schema. `None` if there are no batches.
-pub fn write(
-    project: &Project,
-    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
-) -> Result<Option<Vec<u8>>, ParquetError> {
-    let mut writer = None;
-    for batch in batches {
-        let batch = batch?;
-        if writer.is_none() {
-            let properties = properties(project, &batch.schema());
-            writer = Some(ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?);
-        }
-        writer.as_mut().map(|writer| writer.write(&batch)).transpose()?;
-    }
-    writer.map(ArrowWriter::into_inner).transpose()
+/// Makes one file from batches of one schema.
+pub struct TableWriter<'a> {
+    project: &'a Project,
+    file: Option<ArrowWriter<Vec<u8>>>,
 }
 
-fn properties(project: &Project, schema: &Schema) -> WriterProperties {
+impl<'a> TableWriter<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        Self { project, file: None }
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => {
+                // A batch that was read back carries the metadata of its file.
+                let schema = Arc::new(Schema::new(batch.schema().fields().clone()));
+                let file = properties(self.project, &schema)
+                    .and_then(|it| ArrowWriter::try_new(Vec::new(), schema, Some(it)));
+                none.insert(file.map_err(Error::encoding)?)
+            }
+        };
+        file.write(batch).map_err(Error::encoding)
+    }
+
+    /// `None` if there were no batches.
+    pub fn finish(self) -> Result<Option<Vec<u8>>> {
+        self.file.map(ArrowWriter::into_inner).transpose().map_err(Error::encoding)
+    }
+}
+
+fn properties(project: &Project, schema: &Schema) -> Result<WriterProperties, ParquetError> {
     let mut properties = WriterProperties::builder()
         .set_key_value_metadata(Some(vec![
             KeyValue::new(VERSION_KEY.into(), FORMAT_VERSION.to_string()),
@@ -59,18 +75,26 @@ fn properties(project: &Project, schema: &Schema) -> WriterProperties {
         .set_dictionary_enabled(false)
         .set_dictionary_page_size_limit(64 << 10)
         .set_statistics_enabled(EnabledStatistics::None);
-    for field in schema.fields() {
-        let column = || field.name().as_str().into();
-        if REPETITIVE.contains(&field.name().as_str()) {
-            properties = properties.set_column_dictionary_enabled(column(), true);
+    for column in ArrowSchemaConverter::new().convert(schema)?.columns() {
+        let path = || column.path().clone();
+        if REPETITIVE.contains(&column.path().string().as_str()) {
+            properties = properties.set_column_dictionary_enabled(path(), true);
         }
-        if matches!(field.data_type(), DataType::Timestamp(..)) {
-            properties = properties
-                .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
-                .set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
+        match column.physical_type() {
+            // Without lengths among them, hexadecimal digits compress to their four bits.
+            Type::BYTE_ARRAY => {
+                properties =
+                    properties.set_column_encoding(path(), Encoding::DELTA_LENGTH_BYTE_ARRAY);
+            }
+            _ if matches!(column.logical_type_ref(), Some(LogicalType::Timestamp { .. })) => {
+                properties = properties
+                    .set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED)
+                    .set_column_statistics_enabled(path(), EnabledStatistics::Chunk);
+            }
+            _ => {}
         }
     }
-    properties.build()
+    Ok(properties.build())
 }
 
 impl Segments {

@@ -10,14 +10,77 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Calls `visit` with each word of `text`, and the bytes of `text` that it was read from.
 pub fn each(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
+    split(text, |word, place| visit(word.letters(), place));
+}
+
+/// The first `length` bytes of `onwards`, whose excess lets a short word be read in one go.
+#[derive(Clone, Copy)]
+struct Word<'a> {
+    onwards: &'a [u8],
+    length: usize,
+}
+
+impl<'a> Word<'a> {
+    fn new(letters: &'a [u8]) -> Self {
+        Self { onwards: letters, length: letters.len() }
+    }
+
+    fn letters(self) -> &'a [u8] {
+        &self.onwards[..self.length]
+    }
+
+    /// What a filter holds for it. `None` for short numbers, which are in every workflow.
+    #[inline(always)]
+    fn hash(self) -> Option<u64> {
+        if self.onwards[0].is_ascii_digit() && is_short_number(self.letters()) {
+            return None;
+        }
+        Some(match self.length {
+            // Padded with zeroes, so that no branch depends on its length.
+            ..16 => xxh3_64(&(sixteen(self.onwards) & !(!0 << (8 * self.length))).to_le_bytes()),
+            _ => xxh3_64(self.letters()),
+        })
+    }
+}
+
+/// The first sixteen bytes, with zeroes for any that are missing.
+#[inline(always)]
+fn sixteen(bytes: &[u8]) -> u128 {
+    u128::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
+    }))
+}
+
+/// How many digits and lower-case ASCII letters `bytes` starts with. Tests sixteen at once.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> usize {
+    const EACH: u128 = u128::MAX / 0xff;
+    let mut length = 0;
+    loop {
+        let block = sixteen(&bytes[length..]);
+        // Sets the top bit of each byte that is at least `least`.
+        let from = |least: u8| (block & (EACH * 0x7f)) + EACH * u128::from(0x80 - least);
+        let plain = (from(b'0') ^ from(b'9' + 1)) | (from(b'a') ^ from(b'z' + 1));
+        let others = (!plain | block) & (EACH * 0x80);
+        length += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            return length;
+        }
+    }
+}
+
+#[inline(always)]
+fn split(text: &str, mut visit: impl FnMut(Word, Range<usize>)) {
     let (bytes, mut at, mut folded) = (text.as_bytes(), 0, String::new());
     while at < bytes.len() {
         let start = at;
         // Most words are lower-case ASCII, and are passed on as they stand.
-        at += bytes[at..].iter().take_while(|byte| CLASSES[**byte as usize] == PLAIN).count();
-        if bytes.get(at).is_none_or(|byte| CLASSES[*byte as usize] == SEPARATOR) {
+        at += plain_length(&bytes[at..]);
+        if !matches!(bytes.get(at), Some(b'A'..=b'Z' | b'\\' | 0x80..)) {
             if at > start {
-                visit(&bytes[start..at], start..at);
+                visit(Word { onwards: &bytes[start..], length: at - start }, start..at);
             }
             at += 1;
             continue;
@@ -44,14 +107,9 @@ pub fn each(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
             }
         }
         if !folded.is_empty() {
-            visit(folded.as_bytes(), start..end);
+            visit(Word::new(folded.as_bytes()), start..end);
         }
     }
-}
-
-/// What a filter holds for a word. `None` for short numbers, which are in every workflow.
-fn hash(word: &[u8]) -> Option<u64> {
-    (!is_short_number(word)).then(|| xxh3_64(word))
 }
 
 /// Calls `visit` with all that a filter holds for `text`: its words, and each short number that is
@@ -59,14 +117,25 @@ fn hash(word: &[u8]) -> Option<u64> {
 #[inline]
 pub fn each_hash(text: &str, mut visit: impl FnMut(u64)) {
     let mut previous = None;
-    each(text, |word, place| {
-        let own = hash(word);
-        let attached = || previous.filter(|_| is_attached_number(text, place));
-        if let Some(hash) = own.or_else(|| Some(xxh3_64_with_seed(word, attached()?))) {
-            visit(hash);
-        }
-        previous = own;
-    });
+    split(
+        text,
+        #[inline(always)]
+        |word, place| {
+            let own = word.hash();
+            let attached = || previous.filter(|_| is_attached_number(text, place));
+            if let Some(hash) = own.or_else(|| Some(xxh3_64_with_seed(word.letters(), attached()?)))
+            {
+                visit(hash);
+            }
+            previous = own;
+        },
+    );
+}
+
+/// What a filter holds for a word of an attribute's key. A search does not look there, and would
+/// read every record if it met such words.
+pub fn in_key(hash: u64) -> u64 {
+    !hash
 }
 
 /// Whether the word at `place` is a short number with only one mark between it and another word.
@@ -79,23 +148,6 @@ pub fn is_attached_number(text: &str, place: Range<usize>) -> bool {
 fn is_short_number(word: &[u8]) -> bool {
     word.len() <= 4 && word.iter().all(u8::is_ascii_digit)
 }
-
-const PLAIN: u8 = 0;
-const SEPARATOR: u8 = 1;
-const OTHER: u8 = 2;
-
-const CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([OTHER; 256], 0);
-    while byte < 128 {
-        classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'0'..=b'9' => PLAIN,
-            b'A'..=b'Z' | b'\\' => OTHER,
-            _ => SEPARATOR,
-        };
-        byte += 1;
-    }
-    classes
-};
 
 /// The next character and its size in bytes, reading an escape as what it stands for.
 fn next_char(text: &str) -> Option<(char, usize)> {
@@ -132,7 +184,7 @@ impl Phrase {
     pub fn new(text: &str) -> Self {
         let mut words = Vec::new();
         each(text, |word, _| words.push(word.to_vec()));
-        Self { hashes: words.iter().filter_map(|word| hash(word)).collect(), words }
+        Self { hashes: words.iter().filter_map(|word| Word::new(word).hash()).collect(), words }
     }
 
     /// For text whose short numbers are attached as they are here, which rules out far more.
@@ -140,6 +192,11 @@ impl Phrase {
         let mut hashes = Vec::new();
         each_hash(text, |hash| hashes.push(hash));
         Self { hashes, ..Self::new(text) }
+    }
+
+    /// For a scan that is to find it in attributes' keys instead.
+    pub(crate) fn in_keys(self) -> Self {
+        Self { hashes: self.hashes.into_iter().map(in_key).collect(), ..self }
     }
 
     /// Whether it is more than one short number's worth of digits.
@@ -197,6 +254,22 @@ mod tests {
         );
         assert_eq!(words("ΟΔΟΣ οδος"), ["οδοσ", "οδοσ"]);
         assert_eq!(words("id年収x \\"), ["id", "年", "収", "x"]);
+    }
+
+    #[test]
+    fn a_word_hashes_alike_whatever_its_length_case_and_neighbours() {
+        for length in 1..40 {
+            let word = &"az09".repeat(10)[..length];
+            for separator in (0..0x80u8).map(char::from).filter(|it| !it.is_alphanumeric()) {
+                for text in [word.to_owned(), word.to_uppercase()] {
+                    let mut hashes = Vec::new();
+                    each_hash(&format!("{text}{separator} and more than sixteen"), |it| {
+                        hashes.push(it)
+                    });
+                    assert_eq!(hashes[..1], Phrase::new(word).hashes, "{text}{separator}");
+                }
+            }
+        }
     }
 
     #[test]

@@ -171,10 +171,12 @@ fn conform(
 ) -> Result<RecordBatch> {
     let column = |field: &Arc<arrow_schema::Field>| {
         let found = made(field.name()).or_else(|| batch.column_by_name(field.name()).cloned());
-        found.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows()))
+        let found = found.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows()));
+        arrow_cast::cast(&found, field.data_type())
     };
     let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    let columns = schema.fields().iter().map(column).collect();
+    let columns = schema.fields().iter().map(column).collect::<Result<_, _>>();
+    let columns = columns.map_err(Error::encoding)?;
     RecordBatch::try_new_with_options(schema.clone(), columns, &rows).map_err(Error::encoding)
 }
 

@@ -17,11 +17,7 @@ pub static FINDINGS: LazyLock<SchemaRef> =
     LazyLock::new(|| derived::schema::<StoredFinding>(&derived::QUOTED));
 
 fn rows_of(reading: &ReadingRows, part: Part) -> Range<u64> {
-    if part == Part::Workflows {
-        reading.workflow..reading.workflow + 1
-    } else {
-        reading.handoffs.clone()
-    }
+    if part == Part::Workflows { reading.workflow_rows() } else { reading.handoffs.clone() }
 }
 
 fn conform_all(

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use itertools::Itertools;
 use tracebaton_analysis::WorkflowId;
-use tracebaton_model::{Attributes, Log, Record, Signal, Withheld, is_content};
+use tracebaton_model::{Attributes, Log, Record, Signal, Withheld};
 
 use super::{Piece, Selection, Snapshot, conform, names};
 use crate::catalog::Revision;
@@ -33,7 +33,12 @@ pub fn schema(signal: Signal) -> SchemaRef {
     let duration = (signal == Signal::Traces).then(|| field("duration_ms", DataType::Float64));
     let made =
         duration.into_iter().chain([text, "content"].map(|name| field(name, DataType::Utf8)));
-    let fields = [field("workflow_id", DataType::Utf8)].into_iter().chain(stored.fields().to_vec());
+    // Views are as cheap to make from a dictionary, and every SQL function takes them.
+    let stored = stored.fields().iter().map(|it| match it.data_type() {
+        DataType::Dictionary(..) => Arc::new(Field::new(it.name(), DataType::Utf8View, true)),
+        _ => it.clone(),
+    });
+    let fields = [field("workflow_id", DataType::Utf8)].into_iter().chain(stored);
     Arc::new(Schema::new(fields.chain(made).collect_vec()))
 }
 
@@ -166,7 +171,7 @@ impl Snapshot {
             Content::Hidden => tracebaton_model::Value::Withheld(Withheld::Hidden),
         };
         let content = |record: &&Record| {
-            let own = record.attributes().iter().filter(|(key, value)| is_content(key, value));
+            let own = record.attributes().iter().filter(|(key, value)| key.holds_content(value));
             let own: Attributes = own.map(|(key, value)| (key.clone(), shown(value))).collect();
             (!own.is_empty()).then(|| serde_json::to_string(&own).expect("every key is text"))
         };

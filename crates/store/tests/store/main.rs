@@ -5,5 +5,6 @@ mod ledger;
 mod lookups;
 mod order;
 mod recovery;
+mod removal;
 mod revisions;
 mod workload;

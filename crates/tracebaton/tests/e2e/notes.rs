@@ -15,7 +15,11 @@ async fn add(server: &Server, workflow: &str, note: Value) -> u16 {
 async fn notes_join_evaluations_and_leave_the_workflow_as_it_was() {
     let mut server = Server::with_admin("seal_after = '1h'");
     let mut s = Scenario::new();
-    let scored = [("gen_ai.evaluation.name", "relevance"), ("gen_ai.evaluation.score.value", "4")];
+    let scored = [
+        ("gen_ai.evaluation.name", "relevance"),
+        ("gen_ai.evaluation.score.value", "4"),
+        ("tracebaton.note.author", "forged"),
+    ];
     s.agent("intake", |s| s.event("gen_ai.evaluation.result", &scored));
     let records = s.records();
     server.send(&records).await;

@@ -84,7 +84,7 @@ fn attributes(out: &mut Writer, attributes: &Attributes, dropped: u32) {
     out.optional("droppedAttributesCount", &dropped);
 }
 
-fn key_value(out: &mut Writer, (key, value): &(crate::Text, Value)) {
+fn key_value(out: &mut Writer, (key, value): &(crate::AttributeKey, Value)) {
     out.key("key").json(key);
     out.key("value").object(|out| any_value(out, value));
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use jiter::Peek;
 
 use crate::json::{Json, Read, number};
-use crate::{Attributes, MAX_NESTING, Text, Timestamp, Value};
+use crate::{AttributeKey, Attributes, MAX_NESTING, Text, Timestamp, Value};
 
 /// Calls `read` with the lowerCamelCase name of each field of a message.
 #[inline]
@@ -75,13 +75,13 @@ pub fn attributes(json: &mut Json, depth: usize) -> Read<Attributes> {
         return json.plain_entries(depth);
     }
     let entry = |json: &mut Json| {
-        let (mut key, mut found) = Default::default();
+        let (mut key, mut found) = (None, Value::Empty);
         message(json, |json, field| match field {
-            "key" => json.text().map(|text| key = text),
+            "key" => json.str().map(|text| key = Some(AttributeKey::from(text))),
             "value" => value(json, depth).map(|value| found = value),
             _ => json.skip(),
         })?;
-        Ok((key, found))
+        Ok((key.unwrap_or_else(|| "".into()), found))
     };
     json.list(entry).map(Attributes)
 }

@@ -7,8 +7,8 @@ use super::wire::{Fields, Malformed};
 use crate::allowance::{Allowance, OVERSPENT};
 use crate::otlp::error_at;
 use crate::{
-    Attributes, Batch, DecodeError, Emitter, Event, Link, Log, MAX_NESTING, Receipt, Record,
-    Signal, Span, SpanId, SpanKind, Status, StatusCode, Text, Timestamp, TraceId, Value,
+    AttributeKey, Attributes, Batch, DecodeError, Emitter, Event, Link, Log, MAX_NESTING, Receipt,
+    Record, Signal, Span, SpanId, SpanKind, Status, StatusCode, Text, Timestamp, TraceId, Value,
 };
 
 /// Reads an `ExportTraceServiceRequest` or an `ExportLogsServiceRequest`.
@@ -274,7 +274,7 @@ impl<'a> Decoder<'a> {
         Ok(log)
     }
 
-    fn entry(&mut self, message: &[u8], depth: usize) -> Decoded<(Text, Value)> {
+    fn entry(&mut self, message: &[u8], depth: usize) -> Decoded<(AttributeKey, Value)> {
         let (mut fields, mut key, mut value) = (Fields(message), &[][..], &[][..]);
         while let Some(field) = fields.next()? {
             match field {
@@ -283,7 +283,8 @@ impl<'a> Decoder<'a> {
                 _ => {}
             }
         }
-        Ok((self.text(key), self.value(value, depth)?))
+        let key = AttributeKey::common(key).unwrap_or_else(|| self.text(key).into());
+        Ok((key, self.value(value, depth)?))
     }
 
     fn value(&mut self, message: &[u8], depth: usize) -> Decoded<Value> {

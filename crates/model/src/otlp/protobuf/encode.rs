@@ -17,6 +17,11 @@ pub fn encode_value(value: &Value, out: &mut Vec<u8>) {
     any_value(&mut Writer(out), 1, value);
 }
 
+/// The same, for a value that is text.
+pub fn encode_text(text: &str, out: &mut Vec<u8>) {
+    text_value(&mut Writer(out), 1, text);
+}
+
 fn resource_group(out: &mut Writer, emitter: &Emitter, records: &[Record]) {
     out.message(1, |out| {
         attributes(out, 1, &emitter.resource);
@@ -118,10 +123,15 @@ fn field_size(length: usize) -> usize {
     1 + encoded_len_varint(length as u64) + length
 }
 
+#[inline]
+fn text_value(out: &mut Writer, number: u32, text: &str) {
+    out.header(number, field_size(text.len()));
+    out.bytes(1, text.as_bytes());
+}
+
 fn any_value(out: &mut Writer, number: u32, value: &Value) {
     if let Value::Text(text) = value {
-        out.header(number, field_size(text.len()));
-        return out.bytes(1, text.as_bytes());
+        return text_value(out, number, text);
     }
     out.message(number, |out| match value {
         Value::Empty | Value::Text(_) => {}

@@ -9,4 +9,4 @@ mod wire;
 
 pub(crate) use decode::signal_of;
 pub use decode::{decode, decode_values};
-pub use encode::{encode, encode_value};
+pub use encode::{encode, encode_text, encode_value};

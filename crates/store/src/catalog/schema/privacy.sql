@@ -34,13 +34,14 @@ CREATE TABLE held_keys (
 ) WITHOUT ROWID;
 CREATE VIEW held_workflows AS SELECT workflow FROM held_keys CROSS JOIN join_keys USING (project, key);
 
--- Segments that still hold what has been removed, and why. `expiring` is a workflow whose content
--- is to go, or zero.
+-- Segments that still hold what has been removed from a workflow, and why. If `expiring`, that is
+-- all its content.
 CREATE TABLE condemned (
     segment INTEGER NOT NULL,
     reason TEXT NOT NULL,
+    workflow INTEGER NOT NULL,
     expiring INTEGER NOT NULL,
-    PRIMARY KEY (segment, reason, expiring)
+    PRIMARY KEY (segment, reason, workflow, expiring)
 ) WITHOUT ROWID;
 
 -- Readings that lie in a segment without any of their workflow's records, so no extent leads there.

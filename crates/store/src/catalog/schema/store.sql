@@ -90,9 +90,11 @@ CREATE TABLE summaries (
     output_tokens INTEGER NOT NULL,
     cost_usd REAL,
     -- Null where the only trace is the one that gave the workflow its id.
-    trace_ids BLOB
+    trace_ids BLOB,
+    signature_low INTEGER NOT NULL,
+    signature_high INTEGER NOT NULL
 );
-CREATE INDEX summaries_by_time ON summaries (project, started_at);
+CREATE INDEX summaries_by_time ON summaries (project, started_at, signature_low, signature_high);
 CREATE INDEX unsealed_summaries ON summaries (number) WHERE sealed = 0;
 
 -- A finding is visible from `found_at`, which may lie ahead, until it is withdrawn.

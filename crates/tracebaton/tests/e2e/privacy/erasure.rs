@@ -321,3 +321,25 @@ async fn an_erasure_that_is_killed_at_any_point_finishes() {
     server.stop();
     succeeds(&server, &["verify", "--data", "data"]);
 }
+
+#[tokio::test]
+async fn a_note_goes_with_its_workflow_or_with_whom_it_mentions() {
+    let server = Server::with_admin("");
+    let (own, other) = (conversation(1, "user:zuleika", "Hello"), conversation(2, "user:bo", "Hi"));
+    let notes =
+        [(&own, "Sounded quixotic"), (&other, "Ask user:zuleika, vexillologist"), (&other, "Fine")];
+    for (records, text) in notes {
+        server.send(records).await;
+        let path = format!("/api/v1/workflows/{}/notes", trace_of(records));
+        let request = server.request(reqwest::Method::POST, &path).json(&json!({"text": text}));
+        assert_eq!(request.send().await.unwrap().status(), 204);
+        server.maintain().await;
+    }
+    erase(&server, json!({"subject": "user:zuleika"})).await;
+    let left = text(&server, &format!("/api/v1/workflows/{}/notes", trace_of(&other))).await;
+    assert!(left.contains("Fine") && left.contains("[content erased]"), "{left}");
+    assert_lacks(
+        &(left + &on_disk(&server.path("data"))),
+        &["zuleika", "quixotic", "vexillologist"],
+    );
+}
