@@ -68,7 +68,8 @@ fn value() -> BoxedStrategy<Value> {
     let nested = |inner: BoxedStrategy<Value>| {
         prop_oneof![
             vec(inner.clone(), 0..3).prop_map(Value::Array),
-            vec((text(), inner), 0..3).prop_map(|entries| Value::Map(entries.into_iter().collect())),
+            vec((text(), inner), 0..3)
+                .prop_map(|entries| Value::Map(entries.into_iter().collect())),
         ]
     };
     scalar.prop_recursive(3, 8, 3, nested).boxed()

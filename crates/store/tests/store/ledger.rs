@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, StringArray};
@@ -74,11 +73,13 @@ fn edit_table(
 /// Changes one column of the second row.
 fn forge(column: &str) -> impl FnOnce(RecordBatch) -> Vec<RecordBatch> {
     move |rows| {
-        let cells = rows[column].as_string::<i32>().iter().enumerate();
+        let texts = arrow_cast::cast(&rows[column], &arrow_schema::DataType::Utf8).unwrap();
+        let cells = texts.as_string::<i32>().iter().enumerate();
         let cells: StringArray =
             cells.map(|(at, cell)| if at == 1 { Some("forged") } else { cell }).collect();
         let mut columns = rows.columns().to_vec();
-        columns[rows.schema().index_of(column).unwrap()] = Arc::new(cells);
+        columns[rows.schema().index_of(column).unwrap()] =
+            arrow_cast::cast(&cells, rows[column].data_type()).unwrap();
         vec![RecordBatch::try_new(rows.schema(), columns).unwrap()]
     }
 }
