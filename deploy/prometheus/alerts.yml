@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: The rules file has an error, and older rules are in force
 
+      - alert: TracebatonPoliciesRefused
+        expr: tracebaton_policies_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A policy file has an error, and older policies are in force
+
       - alert: TracebatonAlertsUndelivered
         expr: time() - (tracebaton_alert_failing_since_seconds > 0) > 600
         labels: {severity: warning}

@@ -11,12 +11,14 @@ const ANY_PORTS = ["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"];
 /** The real binary, on a free port and a scratch folder. */
 export class Server {
   url = "";
+  /** The demo's link, which signs its visitor in. */
+  link = "";
   key?: string;
   readonly folder = mkdtempSync(join(tmpdir(), "tracebaton-ui-"));
   private process?: ChildProcess;
 
   demo() {
-    return this.start(["demo"], /Open (http:\/\/[\d.:]+)/);
+    return this.start(["demo"], /Open (http:\S+)\n/);
   }
 
   serve({ config = "", rules = "" } = {}) {
@@ -98,7 +100,8 @@ export class Server {
       let output = "";
       const read = (chunk: Buffer) => {
         output += chunk;
-        this.url ||= ready.exec(output)?.[1] ?? "";
+        this.link ||= ready.exec(output)?.[1] ?? "";
+        this.url = this.link && new URL(this.link).origin;
         if (this.url) started(this);
       };
       child.stdout.on("data", read);

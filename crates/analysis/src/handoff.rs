@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tracebaton_model::{SpanId, Text, Timestamp, TraceId, hex_id};
 use utoipa::ToSchema;
 
-use crate::Leg;
+use crate::{Authority, Leg};
 
 hex_id!(
     /// Derived from the handoff's anchor record, so it outlasts merges and revisions.
@@ -43,6 +43,9 @@ pub struct Handoff {
     pub tools: Option<Vec<Text>>,
     #[schema(value_type = Option<Vec<String>>)]
     pub data: Option<Vec<Text>>,
+    /// The sender's authority as the control point saw it. The fields above are as reported.
+    #[schema(value_type = Option<Authority>)]
+    pub attestation: Option<Box<Authority>>,
     /// The ids of the decision steps taken at this hop.
     #[schema(value_type = Vec<String>)]
     pub decisions: Vec<Text>,

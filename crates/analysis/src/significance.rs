@@ -5,7 +5,7 @@ use tracebaton_model::Record;
 
 use crate::explain::stakes::stakes;
 use crate::reconstruct::{Outcome, Step, StepKind};
-use crate::{Rules, reconstruct};
+use crate::{Rules, Ruling, reconstruct};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,7 +13,7 @@ pub enum Significance {
     /// It has no handoff and no decision and waits for nobody, so it may be sampled away.
     Quiet,
     Ordinary,
-    /// It has an error, a finding or a high-stakes action.
+    /// It has an error, a finding, a high-stakes action or a call that was held for approval.
     Flagged,
 }
 
@@ -25,7 +25,8 @@ pub fn significance(records: &[Record], rules: &[&Rules]) -> Significance {
     let rules: Vec<_> = rules.iter().map(|rules| rules.for_workflow(&workflow.name)).collect();
     let is_high_stakes = |at| rules.iter().any(|rules| stakes(&workflow, rules, at).is_some());
     let is_notable = |it: &Step| it.kind == StepKind::Decision || it.outcome == Outcome::Waiting;
-    if workflow.each_step().any(|(at, step)| step.failed() || is_high_stakes(at)) {
+    let was_held = |it: &Step| Ruling::of(it.record).is_some_and(|it| it.approval.is_some());
+    if workflow.each_step().any(|(at, it)| it.failed() || is_high_stakes(at) || was_held(it)) {
         Significance::Flagged
     } else if workflow.hops.is_empty() && !workflow.steps.iter().any(is_notable) {
         Significance::Quiet

@@ -8,7 +8,7 @@ use crate::checks::tool_not_granted::{hop_anchors, tool_calls};
 use crate::checks::{self, Expected, Report};
 use crate::explain::Precedents;
 use crate::reconstruct::{Outcome, Reconstruction, Step, StepKind};
-use crate::{Agent, Decision, Due, Model, Rules, State, TaskState, Usage, Workflow};
+use crate::{Agent, Decision, Due, Model, Rules, Ruling, State, TaskState, Usage, Workflow};
 
 impl Reconstruction<'_> {
     /// Runs every check.
@@ -204,6 +204,8 @@ fn decisions(workflow: &Reconstruction) -> Vec<Decision> {
             action: it.action.map(Text::from),
             policy: it.policy(),
             high_stakes: it.high_stakes,
+            origin: step.record.receipt().origin,
+            ruling: Ruling::of(step.record).map(Box::new),
         })
     };
     workflow.each_step().filter_map(decision).sorted_by_key(|it| it.time).collect()

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::reconstruct::{
     Content, Outcome, Reconstruction, Step, StepId, StepIx, StepKind, Tokens, forest, reconstruct,
 };
-use crate::{HandoffId, Rules, Shape};
+use crate::{HandoffId, Rules, Ruling, Shape};
 
 /// The most characters of a log line or a decision's field that the tree shows.
 const LONGEST_LINE: usize = 300;
@@ -63,6 +63,9 @@ pub struct DecisionView {
     pub input: Option<String>,
     /// Cut short.
     pub reasoning: Option<String>,
+    /// Null unless the control point decided.
+    #[schema(value_type = Option<Ruling>)]
+    pub ruling: Option<Box<Ruling>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -213,8 +216,9 @@ fn decision(step: &Step) -> Option<DecisionView> {
         action: decision.action.map(Into::into),
         policy: decision.policy().map(Into::into),
         high_stakes: decision.high_stakes,
-        input: decision.input.map(line),
+        input: decision.input.or(Ruling::arguments(step.record)).map(line),
         reasoning: decision.reasoning.map(line),
+        ruling: Ruling::of(step.record).map(Box::new),
     })
 }
 

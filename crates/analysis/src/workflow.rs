@@ -2,12 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use tracebaton_model::{SpanId, Text, Timestamp, TraceId};
+use tracebaton_model::{Origin, SpanId, Text, Timestamp, TraceId};
 use utoipa::ToSchema;
 
 use crate::explain::Choice;
 use crate::reconstruct::StepId;
-use crate::{Due, Finding, Handoff, HandoffOrigin, Kind, Moment, join};
+use crate::{Due, Finding, Handoff, HandoffOrigin, Kind, Moment, Ruling, join};
 
 /// One of the workflow's own keys, so every id that a workflow ever had still leads to it.
 pub type WorkflowId = join::Key;
@@ -127,6 +127,10 @@ pub struct Decision {
     #[schema(value_type = Option<String>)]
     pub policy: Option<Text>,
     pub high_stakes: bool,
+    pub origin: Origin,
+    /// Null unless the control point decided.
+    #[schema(value_type = Option<Ruling>)]
+    pub ruling: Option<Box<Ruling>>,
 }
 
 /// A check that could not be made, and why.

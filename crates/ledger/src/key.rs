@@ -125,8 +125,12 @@ impl SigningKey {
 
     /// A hash that only this key's holder can compute, so short text cannot be guessed from it.
     pub fn keyed_hash(&self, text: &str) -> Hash {
-        let key = blake3::derive_key("tracebaton keyed hash v1", &self.seed);
-        Hash::blake3(&[&key, text.as_bytes()].concat())
+        Hash::blake3(&[&self.derive("tracebaton keyed hash v1"), text.as_bytes()].concat())
+    }
+
+    /// A secret for one purpose, which says nothing of this key or of any other purpose's.
+    pub fn derive(&self, purpose: &'static str) -> [u8; 32] {
+        blake3::derive_key(purpose, &self.seed)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use tracebaton_control::Authority;
 use tracebaton_model::{Origin, Receipt};
-use tracebaton_store::{Content, Grant, Project};
+use tracebaton_store::{AuditEvent, Content, Grant, Project};
 
 use crate::App;
 use crate::access::{Identity, Permission, Trail};
@@ -40,10 +41,29 @@ impl Caller {
     }
 
     pub fn may(&self, permission: Permission) -> bool {
-        self.grants().any(|grant| permission.is_in(grant))
+        !self.lacks_credential_for(permission) && self.grants().any(|grant| permission.is_in(grant))
+    }
+
+    /// Agents run on the server's own machine too, so reaching loopback approves nothing.
+    fn lacks_credential_for(&self, permission: Permission) -> bool {
+        permission == Permission::Approve && self.identity.actor == AuditEvent::LOCAL
+    }
+
+    /// What the credential proves. One that is bound to no agent stands for itself.
+    pub fn authority(&self) -> Authority {
+        let itself =
+            || Authority { agent: self.identity.actor.as_str().into(), ..Authority::default() };
+        self.identity.authority.as_deref().cloned().unwrap_or_else(itself)
     }
 
     pub fn require(&self, permission: Permission) -> Result<()> {
+        if self.lacks_credential_for(permission) {
+            return Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "approvals always need a credential; make one with \
+                 `tracebaton keys create --role approver --data DIR`",
+            ));
+        }
         let roles: Vec<_> = match self.may(permission) {
             true => return Ok(()),
             false => self.grants().map(|grant| grant.role.to_string()).collect(),

@@ -5,6 +5,7 @@ mod alerts;
 pub mod api;
 mod caller;
 mod config;
+mod control;
 mod evidence;
 mod forward;
 mod guard;
@@ -16,6 +17,7 @@ mod outbound;
 mod problem;
 pub mod replay;
 mod rules_file;
+mod siem;
 mod tls;
 mod ui;
 
@@ -29,12 +31,13 @@ use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracebaton_store::Store;
+use tracebaton_store::{NewKey, Store};
 
 use access::oidc::Provider;
 
 pub use access::{KEY_CACHE, declared_routes};
 pub use config::{Config, ConfigError, read_text};
+pub use control::{Mode, read_policies};
 pub use outbound::client_for;
 pub use rules_file::read_rules;
 
@@ -56,6 +59,7 @@ struct App {
     config: Config,
     store: Arc<Store>,
     gate: access::Gate,
+    control: control::ControlPoint,
     ingest: ingest::Limits,
     replay: Option<replay::Endpoint>,
     metrics: Arc<metrics::Metrics>,
@@ -81,6 +85,8 @@ pub struct Server {
 impl Server {
     pub async fn start(config: Config) -> Result<Self, StartError> {
         let rules = config.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
+        let policies = config.control.load_policies()?;
+        let issuers = access::Issuers::new(&config.control.issuer)?;
         let tls = config.tls.as_ref().map(tls::Tls::acceptor).transpose()?;
         let store = Store::open(&config.data, config.store_settings()?, rules).await?;
         let listening = match listen(&config.listen, "--listen").await {
@@ -102,7 +108,8 @@ impl Server {
         let public_url = public_url.trim_end_matches('/');
         let provider =
             config.oidc.clone().map(|oidc| Provider::new(oidc, public_url)).transpose()?;
-        let gate = access::Gate::new(store.credentials(), provider, exposed);
+        let gate = access::Gate::new(&store, provider, issuers, exposed);
+        let control = control::ControlPoint::new(policies, &store, public_url);
         let ingest = ingest::Limits::new(&config);
         let replay = config.replay.endpoint().map_err(ConfigError::at("replay.endpoint"))?;
         let (metrics, rules_error) = (Arc::new(metrics::Metrics::new()), Default::default());
@@ -111,6 +118,7 @@ impl Server {
             config,
             store,
             gate,
+            control,
             ingest,
             replay,
             metrics,
@@ -143,12 +151,23 @@ impl Server {
         url(&self.app.config, self.grpc_address)
     }
 
-    /// Starts alerting, forwarding, and following the rules file.
+    /// Honours a key until the server stops, without making everyone else need one. Added to the
+    /// address of a page as `?sign_in=KEY`, it signs the visitor in.
+    pub async fn lend(&self, key: &NewKey) {
+        self.app.gate.lend(key).await;
+    }
+
+    /// Starts alerting, forwarding, sending to the SIEM, and following the rules and policies.
     async fn watch(&self, public_url: &str) -> Result<(), StartError> {
         let config = &self.app.config;
         alerts::start(&self.app, public_url, &self.tasks).await?;
         forward::start(&self.app, &self.tasks)?;
+        siem::start(&self.app, public_url, &self.tasks)?;
         self.app.store.audit_rules().await?;
+        if let Some(path) = config.control.policies.clone() {
+            let following = control::keep_loaded(self.app.clone(), path);
+            self.tasks.spawn(self.app.stopping.clone().run_until_cancelled_owned(following));
+        }
         if let Some(path) = config.rules.clone() {
             let following = rules_file::keep_loaded(self.app.clone(), path);
             self.tasks.spawn(self.app.stopping.clone().run_until_cancelled_owned(following));

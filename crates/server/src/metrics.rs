@@ -16,6 +16,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use tracebaton_analysis::{Handoff, Kind, Severity, Workflow};
+use tracebaton_control::{Action, Verdict};
 use tracebaton_model::Text;
 use tracebaton_store::{Observer, now};
 use utoipa_axum::router::OpenApiRouter;
@@ -55,6 +56,8 @@ pub struct Metrics {
     memory_budget: Gauge,
     free_disk: Gauge,
     pub rules_refused: Gauge,
+    pub policies_refused: Gauge,
+    decisions: Counters<2>,
     deliveries: Counters<2>,
     failing_since: Family<Labels<1>, Gauge>,
 }
@@ -132,6 +135,12 @@ impl Metrics {
                 "rules_refused",
                 "1 while the rules file is refused and older rules apply",
             ),
+            policies_refused: new(
+                r,
+                "policies_refused",
+                "1 while the policy files are refused and older policies apply",
+            ),
+            decisions: new(r, "decisions", "The control point's decisions, by action and outcome"),
             deliveries: new(
                 r,
                 "alert_attempts",
@@ -168,6 +177,11 @@ impl Metrics {
             self.finding(*kind, *severity).inc();
             self.loops.inc_by((*kind == Kind::Cycle).into());
         }
+    }
+
+    pub fn count_decision(&self, action: Action, verdict: Verdict) {
+        let labels = [("action", action.to_string()), ("decision", verdict.to_string())];
+        self.decisions.get_or_create(&labels).inc();
     }
 
     pub fn count_export(&self, rejected_records: usize) {

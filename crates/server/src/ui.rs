@@ -15,10 +15,11 @@ use include_dir::{Dir, include_dir};
 static BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../ui/dist");
 
 /// The first path segment of every page. The browser does the rest of the routing.
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 14] = [
     "",
     "workflows",
     "findings",
+    "approvals",
     "sessions",
     "agents",
     "dashboards",

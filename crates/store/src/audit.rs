@@ -88,20 +88,29 @@ impl Store {
 
     /// Notes the rules in force, unless they are the ones noted last.
     pub async fn audit_rules(&self) -> Result<()> {
-        const ACTION: &str = "rules.change";
         let about = |rules: &Rules| {
             let source = serde_json::json!(rules.source()).to_string();
-            vec![format!("rules:{}", Hash::sha256(&[source.as_bytes()]))]
+            format!("rules:{}", Hash::sha256(&[source.as_bytes()]))
         };
-        let last = self.catalog.last_audit_of_all(ACTION).await?;
-        let (last, about) =
-            (last.map_or_else(|| about(&Rules::default()), |it| it.about), about(&self.rules()));
+        self.audit_change("rules.change", about(&self.rules()), Some(about(&Rules::default())))
+            .await
+    }
+
+    /// Notes what is now in force, unless it is what was noted last or, before any note, `initial`.
+    pub async fn audit_change(
+        &self,
+        action: &str,
+        about: String,
+        initial: Option<String>,
+    ) -> Result<()> {
+        let last = self.catalog.last_audit_of_all(action).await?;
+        let (last, about) = (last.map_or(Vec::from_iter(initial), |it| it.about), vec![about]);
         if about == last {
             return Ok(());
         }
         self.audit(&AuditEvent {
             about,
-            ..AuditEvent::within(Reach::ALL, AuditEvent::SYSTEM, ACTION)
+            ..AuditEvent::within(Reach::ALL, AuditEvent::SYSTEM, action)
         })
         .await
     }

@@ -52,8 +52,24 @@ pub struct ApiKey {
     pub name: Option<String>,
     #[serde(flatten)]
     pub grant: Grant,
+    #[serde(flatten)]
+    pub binding: Binding,
     pub created_at: Timestamp,
     pub revoked_at: Option<Timestamp>,
+}
+
+/// What a key proves of the agent that holds it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Binding {
+    #[schema(value_type = Option<String>)]
+    pub agent: Option<Text>,
+    /// Whom the agent always acts for.
+    #[schema(value_type = Option<String>)]
+    pub principal: Option<Text>,
+    /// What the agent holds in its own right, and so can pass on.
+    #[schema(value_type = Vec<String>)]
+    pub scope: Vec<Text>,
 }
 
 /// A key as it is shown the one time.
@@ -89,6 +105,11 @@ impl Store {
     pub fn credentials(&self) -> Credentials {
         Credentials(self.catalog.clone())
     }
+
+    /// A secret for one purpose, which lasts as long as the signing key and is kept nowhere.
+    pub fn secret(&self, purpose: &'static str) -> [u8; 32] {
+        self.signing_key.derive(purpose)
+    }
 }
 
 impl Credentials {
@@ -112,23 +133,8 @@ impl Credentials {
         self.0.api_keys().await
     }
 
-    pub async fn create_key(
-        &self,
-        grant: Grant,
-        name: Option<String>,
-        actor: &str,
-    ) -> Result<NewKey> {
-        let unfit = |it: &String| it.len() > LONGEST_NAME || it.contains(char::is_control);
-        if name.as_ref().is_some_and(unfit) {
-            let rule = format!("a key's name is one line of at most {LONGEST_NAME} bytes");
-            return Err(Error::BadRequest(rule));
-        }
-        let digits = const_hex::encode(random::<32>());
-        let id = digits[..ID_DIGITS].into();
-        let details = ApiKey { id, name, grant, created_at: now(), revoked_at: None };
-        let key = format!("{KEY_PREFIX}{digits}");
-        self.put_key(Self::hash(&key), &details, actor, "key.create").await?;
-        Ok(NewKey { key, details })
+    pub async fn add_key(&self, new: &NewKey, actor: &str) -> Result<()> {
+        self.put_key(Self::hash(&new.key), &new.details, actor, "key.create").await
     }
 
     /// Revokes the key with this id, if `reach` covers it.
@@ -148,7 +154,8 @@ impl Credentials {
 
     async fn put_key(&self, hash: Hash, key: &ApiKey, actor: &str, action: &str) -> Result<()> {
         let Grant { role, project } = &key.grant;
-        let about = vec![format!("key:{}", key.id), format!("role:{role}")];
+        let mut about = vec![format!("key:{}", key.id), format!("role:{role}")];
+        about.extend(key.binding.agent.iter().map(|agent| format!("agent:{agent}")));
         let event = AuditEvent::within(project.clone(), actor, action);
         let mut transaction = self.0.begin().await?;
         transaction.put_api_key(hash, key).await?;
@@ -175,6 +182,30 @@ impl Credentials {
         let mut transaction = self.0.begin().await?;
         transaction.remove_session(Self::hash(secret)).await?;
         transaction.commit().await
+    }
+}
+
+impl NewKey {
+    pub fn generate(grant: Grant, name: Option<String>, mut binding: Binding) -> Result<Self> {
+        let Binding { agent, principal, scope } = &mut binding;
+        *scope = scope.iter().flat_map(|it| it.split_whitespace()).map(Text::from).collect();
+        let bound = agent.iter().chain(&*principal).chain(&*scope).map(Text::as_str);
+        let unfit = |it: &str| it.len() > LONGEST_NAME || it.contains(char::is_control);
+        let rule = if name.as_deref().into_iter().chain(bound.clone()).any(unfit) {
+            format!(
+                "a key's name, agent, principal and scopes are each one line of at most {LONGEST_NAME} bytes"
+            )
+        } else if bound.clone().any(|it| it.is_empty() || it.trim() != it) {
+            "a key's agent and principal cannot be empty, nor start or end with a space".into()
+        } else if bound.count() > 0 && (agent.is_none() || grant.role != Role::Agent) {
+            "only a key with the role `agent` and an agent's name can be bound".into()
+        } else {
+            let digits = const_hex::encode(random::<32>());
+            let id = digits[..ID_DIGITS].into();
+            let details = ApiKey { id, name, grant, binding, created_at: now(), revoked_at: None };
+            return Ok(Self { key: format!("{KEY_PREFIX}{digits}"), details });
+        };
+        Err(Error::BadRequest(rule))
     }
 }
 

@@ -45,12 +45,13 @@ use tracebaton_model::Timestamp;
 
 pub use audit::{AuditEntry, AuditEvent, AuditFilter};
 pub use backup::{Restore, Restored};
+pub use catalog::{Approval, ApprovalState, Backlog, SIEM_READER};
 pub use catalog::{
     Change, FeedEntry, FindingStatus, Interest, News, Sequence, Sighted, SightedAgent, Triaged,
 };
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
 pub use catalog::{Forwarding, Parcel};
-pub use credentials::{ApiKey, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
+pub use credentials::{ApiKey, Binding, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
 pub use folder::{read_secret, write_secret};
 pub use ledger::{Consistency, Exhibit, Verification, verify};
@@ -88,6 +89,8 @@ pub struct Settings {
     /// Where the signing and pseudonym keys are. By default `keys` in the data folder.
     pub keys: Option<PathBuf>,
     pub forwarding: Forwarding,
+    /// Whether decisions are queued for a SIEM.
+    pub siem: bool,
     pub privacy: PrivacySettings,
 }
 
@@ -99,6 +102,7 @@ impl Default for Settings {
             min_free_disk: None,
             keys: None,
             forwarding: Forwarding::default(),
+            siem: false,
             privacy: PrivacySettings::default(),
         }
     }

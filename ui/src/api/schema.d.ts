@@ -4,6 +4,40 @@
  */
 
 export interface paths {
+    "/.well-known/jwks.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the keys that verify this server's tokens, as a JSON Web Key Set. */
+        get: operations["get_token_keys"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/.well-known/oauth-authorization-server": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the authorisation server's metadata (RFC 8414). */
+        get: operations["get_token_metadata"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/agents": {
         parameters: {
             query?: never;
@@ -13,6 +47,91 @@ export interface paths {
         };
         /** List every agent seen, with its versions, tools, scopes and edges. */
         get: operations["list_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/approvals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List approvals, newest first. */
+        get: operations["list_approvals"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/approvals/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get an approval, with the call's arguments. They are the only content that an approver sees. */
+        get: operations["get_approval"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/approvals/{id}/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let the call be made, once. */
+        post: operations["approve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/approvals/{id}/reject": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have the call denied. */
+        post: operations["reject"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/approvals/{id}/state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Ask whether one of the caller's own calls has been answered. */
+        get: operations["get_approval_state"];
         put?: never;
         post?: never;
         delete?: never;
@@ -66,6 +185,26 @@ export interface paths {
         get: operations["get_erasure_log"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/decide": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Decide whether an agent may call a tool or a model, or hand off. A `traceparent` header joins the
+         *     record to its workflow.
+         */
+        post: operations["decide"];
         delete?: never;
         options?: never;
         head?: never;
@@ -324,6 +463,40 @@ export interface paths {
         put?: never;
         /** Seal, compact and apply retention now, and answer when that is done. */
         post: operations["maintain"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/policies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the policies in force. */
+        get: operations["get_policies"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/policies/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Show what some policies would have said of the calls in history. Nothing is changed. */
+        post: operations["test_policies"];
         delete?: never;
         options?: never;
         head?: never;
@@ -950,6 +1123,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/oauth/token": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Trade a token for one that passes its authority to another agent, or shows it to this server.
+         * @description The form has `grant_type`, `subject_token` and `subject_token_type`, and may have `audience`,
+         *     `scope`, `payload_sha256` and `received_payload_sha256`.
+         */
+        post: operations["exchange_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/readyz": {
         parameters: {
             query?: never;
@@ -1072,7 +1266,7 @@ export interface components {
         AgentSummary: {
             name: string;
         };
-        ApiKey: components["schemas"]["Grant"] & {
+        ApiKey: components["schemas"]["Grant"] & components["schemas"]["Binding"] & {
             created_at: components["schemas"]["Timestamp"];
             id: string;
             name?: string | null;
@@ -1092,11 +1286,38 @@ export interface components {
             tool?: string | null;
             written: string;
         };
+        Approval: {
+            answered_at?: components["schemas"]["Timestamp"] | null;
+            answered_by?: string | null;
+            /** @description Until when it can be answered or, once answered, until when the answer stands. */
+            expires_at: components["schemas"]["Timestamp"];
+            /** @description That of the decision that held the call. */
+            id: components["schemas"]["StepId"];
+            requested_at: components["schemas"]["Timestamp"];
+            /** @description The credential that made the call, as the audit log names it. */
+            requested_by: string;
+            state: components["schemas"]["ApprovalState"];
+            trace_id: components["schemas"]["TraceId"];
+        };
+        ApprovalList: {
+            approvals: components["schemas"]["HeldCall"][];
+            next?: string | null;
+        };
+        ApprovalProgress: {
+            state: components["schemas"]["ApprovalState"];
+        };
+        /** @enum {string} */
+        ApprovalState: "pending" | "approved" | "rejected" | "used" | "expired";
         /**
          * @description Something that the records of a hop can show.
          * @enum {string}
          */
         Aspect: "context" | "content" | "hashes" | "scope" | "reasoning";
+        /**
+         * @description How much of an authority a credential proved. The rest is the caller's own word.
+         * @enum {string}
+         */
+        Attested: "nothing" | "agent" | "chain";
         AuditEntry: components["schemas"]["AuditEvent"] & {
             /** Format: int64 */
             id: number;
@@ -1126,12 +1347,80 @@ export interface components {
             /** @description The `cursor` of the next page. */
             next?: string | null;
         };
+        /** @description Who acts, for whom, and with what leave. */
+        Authority: {
+            /** @description The agents that passed the work on to this one, oldest first. */
+            actors: string[];
+            agent: string;
+            attested: components["schemas"]["Attested"];
+            /**
+             * Format: int32
+             * @description Hops from the first agent.
+             */
+            depth: number;
+            /** @description The payload that a token was bound to. */
+            payload_sha256?: string | null;
+            principal?: string | null;
+            scope: string[];
+        };
+        /** @description What a key proves of the agent that holds it. */
+        Binding: {
+            /** @default null */
+            agent: string | null;
+            /**
+             * @description Whom the agent always acts for.
+             * @default null
+             */
+            principal: string | null;
+            /**
+             * @description What the agent holds in its own right, and so can pass on.
+             * @default []
+             */
+            scope: string[];
+        };
         Call: {
             arguments?: Record<string, never>;
             /** @description In a prompt, what the tool returned. */
             result?: string | null;
             tool: string;
         };
+        /** @enum {string} */
+        CallAction: "call_tool" | "call_model" | "hand_off";
+        CallDecision: {
+            approval?: components["schemas"]["StepId"] | null;
+            /** @description What to do. In record-only mode it is `allow`. */
+            decision: components["schemas"]["CallVerdict"];
+            /** @description Also the id of its step in the workflow. */
+            id: components["schemas"]["StepId"];
+            /** @description The policies that settled it. */
+            policies: string[];
+            /** @description It quotes no argument's value. */
+            reason: string;
+            /** @description The trace that its record is in. */
+            trace_id: components["schemas"]["TraceId"];
+            would_be?: components["schemas"]["CallVerdict"] | null;
+        };
+        /** @description Like calls that were judged alike. */
+        CallGroup: components["schemas"]["CallKind"] & {
+            /** Format: int64 */
+            calls: number;
+            /** @description The first that had one. */
+            workflow_id: components["schemas"]["Key"];
+        };
+        CallKind: {
+            action: components["schemas"]["CallAction"];
+            agent: string;
+            decision?: components["schemas"]["CallVerdict"] | null;
+            reason: string;
+            resource: string;
+            /** @description What the control point said then. A call that it never saw went ahead. */
+            was: components["schemas"]["CallVerdict"];
+        };
+        /**
+         * @description From the most lenient to the strictest.
+         * @enum {string}
+         */
+        CallVerdict: "allow" | "needs_approval" | "deny";
         Case: {
             /** @description What the agent's tools returned, to answer the same calls with. */
             answers?: components["schemas"]["Call"][];
@@ -1210,6 +1499,8 @@ export interface components {
             scope?: string[] | null;
             tools?: string[] | null;
         };
+        /** @enum {string} */
+        ControlMode: "enforce" | "record";
         /** @description A decision record, without its content. */
         Decision: {
             action?: string | null;
@@ -1217,11 +1508,24 @@ export interface components {
             high_stakes: boolean;
             id: components["schemas"]["StepId"];
             kind?: string | null;
+            origin: components["schemas"]["Origin"];
             outcome?: string | null;
             policy?: string | null;
+            ruling?: components["schemas"]["Ruling"] | null;
             span_id?: components["schemas"]["SpanId"] | null;
             time: components["schemas"]["Timestamp"];
             trace_id?: components["schemas"]["TraceId"] | null;
+        };
+        DecisionRequest: {
+            action: components["schemas"]["CallAction"];
+            /** @description It can be left out if the credential names the agent, and must not differ. */
+            agent?: string | null;
+            approval?: components["schemas"]["StepId"] | null;
+            /** @description `actors`, `scope`, `depth` and `arguments`. Without `arguments`, its other members are those. */
+            context?: Record<string, never> | null;
+            principal?: string | null;
+            /** @description The tool, the model or the receiving agent. */
+            resource: string;
         };
         DecisionView: {
             action?: string | null;
@@ -1232,6 +1536,7 @@ export interface components {
             policy?: string | null;
             /** @description Cut short. */
             reasoning?: string | null;
+            ruling?: components["schemas"]["Ruling"] | null;
             type?: string | null;
         };
         Difference: {
@@ -1367,6 +1672,7 @@ export interface components {
         Handoff: {
             /** @description The agents that acted for the principal up to and including the sender, oldest first. */
             actors: string[];
+            attestation?: components["schemas"]["Authority"] | null;
             context_id?: string | null;
             data?: string[] | null;
             /** @description The ids of the decision steps taken at this hop. */
@@ -1402,6 +1708,16 @@ export interface components {
         HandoffOrigin: "recorded" | "inferred";
         /** @description A SHA-256 or BLAKE3 digest. */
         Hash: string;
+        /** @description An approval, with the call that it is for. */
+        HeldCall: components["schemas"]["Approval"] & {
+            action: string;
+            /** @description JSON text, masked. Only the approval's own route shows it. */
+            arguments?: string | null;
+            authority: components["schemas"]["Authority"];
+            policies: string[];
+            reason?: string | null;
+            resource: string;
+        };
         Hit: {
             /** @description The attribute that matched, or `name`, `body` or `status`. */
             field: string;
@@ -1497,10 +1813,16 @@ export interface components {
             keys: components["schemas"]["ApiKey"][];
         };
         KeyRequest: {
+            /** @description The agent whose own key it is. Only for the role `agent`. */
+            agent?: string | null;
             /** @description What the key is for. */
             name?: string | null;
+            /** @description Whom that agent always acts for. */
+            principal?: string | null;
             project?: components["schemas"]["Reach"] | null;
             role: components["schemas"]["AccessRole"];
+            /** @description What that agent holds in its own right, and so can pass on. */
+            scope?: string[];
         };
         /** @enum {string} */
         Kind: "transit_mismatch" | "source_mismatch" | "meaning_changed" | "unsourced_value" | "contract_violation" | "unexpected_edge" | "scope_widening" | "principal_changed" | "tool_not_granted" | "depth" | "cycle" | "unknown_agent" | "policy_denied" | "orphaned_task" | "slow_handoff" | "retries" | "broken_chain" | "conflicting_record" | "high_stakes_unexplained" | "payload_shrank" | "divergent_output";
@@ -1549,6 +1871,8 @@ export interface components {
         NoteList: {
             notes: components["schemas"]["Note"][];
         };
+        /** @enum {string} */
+        Origin: "telemetry" | "control_point";
         /** @enum {string} */
         Outcome: "ok" | "failed" | "waiting" | "unfinished";
         Part: {
@@ -1623,6 +1947,53 @@ export interface components {
              * @description Workflows; for an edge, handoffs; for a model, calls.
              */
             volume: number;
+        };
+        PoliciesInForce: {
+            /** @description Why the files as they now stand were refused, if they were. */
+            error?: string | null;
+            mode: components["schemas"]["ControlMode"];
+            policies: components["schemas"]["PolicySummary"][];
+            /** @description The SHA-256 of their files, as the audit log has it. Empty if none are configured. */
+            version: string;
+        };
+        PolicySource: {
+            /** @description The Cedar text of each file, by its name. */
+            files: {
+                [key: string]: string;
+            };
+        };
+        PolicySummary: {
+            /** @description Whether it holds the calls that it matches for a person. */
+            approval: boolean;
+            file: string;
+            /** @description Its `@id`, or else its file and line. */
+            id: string;
+            line: number;
+            /** @description Whether it is a `permit`. */
+            permits: boolean;
+            reason?: string | null;
+        };
+        PolicyTrialResult: {
+            /** Format: int64 */
+            allow: number;
+            /**
+             * Format: int64
+             * @description Calls that would have gone otherwise than they did.
+             */
+            changed: number;
+            /** Format: int64 */
+            deny: number;
+            /** @description The strictest first, then the largest; at most 1,000. */
+            groups: components["schemas"]["CallGroup"][];
+            /** Format: int64 */
+            needs_approval: number;
+            /**
+             * Format: int64
+             * @description Calls that were not judged: a policy reads arguments, and theirs are not on record.
+             */
+            unverified: number;
+            /** Format: int64 */
+            workflows: number;
         };
         /** @description What went wrong, in the form of RFC 9457. */
         Problem: {
@@ -1750,6 +2121,22 @@ export interface components {
             };
             /** @default  */
             text: string;
+        };
+        /** @description What a decision of the control point has besides the fields of every decision. */
+        Ruling: {
+            approval?: components["schemas"]["StepId"] | null;
+            /** @description Who approved or rejected the call. */
+            approver?: string | null;
+            authority: components["schemas"]["Authority"];
+            /** @description The credential that asked, as the audit log names it. */
+            caller: string;
+            /** @description The hash of the policy files in force. */
+            policy_set?: string | null;
+            reason?: string | null;
+            /** @description The gateway's route. */
+            route?: string | null;
+            /** @description In record-only mode, the outcome that was not enforced. */
+            would_be?: string | null;
         };
         Session: {
             ended_at: components["schemas"]["Timestamp"];
@@ -2167,6 +2554,44 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    get_token_keys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                };
+            };
+        };
+    };
+    get_token_metadata: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                };
+            };
+        };
+    };
     list_agents: {
         parameters: {
             query?: never;
@@ -2182,6 +2607,158 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["AgentList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_approvals: {
+        parameters: {
+            query?: {
+                state?: components["schemas"]["ApprovalState"];
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_approval: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldCall"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    approve: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldCall"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    reject: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldCall"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_approval_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalProgress"];
                 };
             };
             /** @description An error */
@@ -2279,6 +2856,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": Record<string, never>;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    decide: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DecisionRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CallDecision"];
                 };
             };
             /** @description An error */
@@ -2845,6 +3454,74 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Stats"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_policies: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PoliciesInForce"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    test_policies: {
+        parameters: {
+            query?: {
+                environment?: string;
+                /** @description Started at or after this time, date or age. */
+                since?: string;
+                /** @description Started at or before this time, date or age. */
+                until?: string;
+                /** @description How many of the newest workflows to read: 10,000 by default, and at most 200,000. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PolicySource"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PolicyTrialResult"];
                 };
             };
             /** @description An error */
@@ -4048,6 +4725,29 @@ export interface operations {
                 };
                 content: {
                     "text/plain": string;
+                };
+            };
+        };
+    };
+    exchange_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/x-www-form-urlencoded": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
                 };
             };
         };

@@ -17,6 +17,8 @@ const ACTIONS = [
   ["hold", "Holds"],
   ["key", "Keys"],
   ["rules", "Rules"],
+  ["policies", "Policies"],
+  ["approval", "Approvals"],
   ["session", "Sign-ins"],
 ] as const;
 

@@ -36,6 +36,7 @@ const COLUMNS: Column<Schemas["ApiKey"]>[] = [
   },
   { name: "Id", cell: ({ id }) => <code>{id}</code> },
   { name: "Role", cell: ({ role }) => <Badge>{words(role)}</Badge> },
+  { name: "Agent", cell: ({ agent }) => agent },
   { name: "Project", cell: ({ project }) => (project === "*" ? "All" : project) },
   { name: "Created", cell: (it) => <When time={it.created_at} /> },
   {
@@ -88,9 +89,11 @@ function NewKey({ onClose }: { onClose: () => void }) {
     onSuccess: () => refresh("/api/v1/keys"),
     gcTime: 0,
   });
+  const [role, setRole] = useState<Schemas["AccessRole"]>("ingest");
   const submit = submitted((field) => {
     const [name, project] = [field("name") || null, field("project") || null];
-    create.mutate({ body: { role: field("role") as Schemas["AccessRole"], name, project } });
+    const bound = { agent: field("agent") || null, scope: [field("scope")] };
+    create.mutate({ body: { role, name, project, ...bound } });
   });
   return (
     <Dialog title="New key" onClose={onClose}>
@@ -110,7 +113,10 @@ function NewKey({ onClose }: { onClose: () => void }) {
             <input className="input" name="name" placeholder="What it is for" />
           </Field>
           <Field label="Role">
-            <select className="input" name="role">
+            <select
+              className="input"
+              onChange={({ target }) => setRole(target.value as typeof role)}
+            >
               {Object.entries(ROLES).map(([role, does]) => (
                 <option key={role} value={role}>
                   {words(role)}: {does}
@@ -118,6 +124,20 @@ function NewKey({ onClose }: { onClose: () => void }) {
               ))}
             </select>
           </Field>
+          {role === "agent" && (
+            <>
+              <Field label="Agent">
+                <input className="input" name="agent" placeholder="Whose own key it is" />
+              </Field>
+              <Field label="Scope">
+                <input
+                  className="input"
+                  name="scope"
+                  placeholder="What it holds, with spaces between"
+                />
+              </Field>
+            </>
+          )}
           <Field label="Project">
             <input className="input" name="project" defaultValue={use(Session).project ?? ""} />
           </Field>

@@ -10,6 +10,7 @@ import {
   Search,
   ShieldCheck,
   SquareTerminal,
+  UserCheck,
   Workflow,
 } from "lucide-react";
 import { type ComponentType, lazy } from "react";
@@ -48,6 +49,12 @@ export const PAGES: PageEntry[] = [
     component: lazy(() => import("../pages/findings/FindingsPage")),
     needs: "read",
     menu: { label: "Findings", icon: Inbox, group: "Investigate", key: "f" },
+  },
+  {
+    path: "/approvals",
+    component: lazy(() => import("../control/ApprovalsPage")),
+    needs: "approve",
+    menu: { label: "Approvals", icon: UserCheck, group: "Investigate", key: "o" },
   },
   {
     path: "/sessions",

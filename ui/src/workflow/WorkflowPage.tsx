@@ -25,6 +25,7 @@ import { Coverage } from "./Coverage";
 import { Diagnosis } from "./Diagnosis";
 import { Suspects } from "./explain/Suspects";
 import { FindingList } from "./FindingList";
+import { HeldCalls } from "./HeldCalls";
 import { Inspector } from "./inspector/Inspector";
 import { Lanes } from "./lanes/Lanes";
 import { Model, ModelContext, useModel } from "./model";
@@ -154,6 +155,7 @@ function Workbench() {
   return (
     <Reading value={reading}>
       <Diagnosis />
+      <HeldCalls />
       <div className="workbench" data-beside={inspector === "beside" || undefined}>
         <section className="card views" aria-label="Views">
           <header className="card-head">

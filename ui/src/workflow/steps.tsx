@@ -37,6 +37,7 @@ export function StepIcon({ kind }: { kind: Schemas["StepKind"] }) {
 }
 
 export function stepName(step: Schemas["StepView"]): string {
+  if (step.decision?.ruling) return `Control point: ${step.decision.action}`;
   return (step.kind === "agent" && step.agent) || step.name || words(step.kind);
 }
 

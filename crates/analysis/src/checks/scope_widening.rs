@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use tracebaton_model::Text;
-use wildmatch::WildMatchPattern;
 
 use super::{Expected, Report};
 use crate::reconstruct::{HopIx, Reconstruction};
+use crate::ruling::covers;
 use crate::{Kind, Severity};
 
 pub(super) fn check(workflow: &Reconstruction, rules: &Expected, report: &mut Report) {
@@ -73,11 +73,4 @@ fn beyond_senders_own(workflow: &Reconstruction, at: HopIx) -> Option<String> {
 fn uncovered(held: &[Text], allowed: &[impl AsRef<str>]) -> Option<String> {
     let mut extra = held.iter().filter(|scope| !covers(allowed, scope)).peekable();
     extra.peek().is_some().then(|| extra.take(10).join(", "))
-}
-
-/// Scopes are case-sensitive (RFC 6749), and only `*` is special: `read:*` covers `read:x`.
-fn covers(allowed: &[impl AsRef<str>], scope: &str) -> bool {
-    allowed.iter().map(AsRef::as_ref).any(|it| {
-        it == scope || (it.contains('*') && WildMatchPattern::<'*', '\0'>::new(it).matches(scope))
-    })
 }

@@ -1,5 +1,6 @@
 //! Which actions are high-stakes.
 
+use crate::Ruling;
 use crate::reconstruct::{Reconstruction, StepIx, StepKind};
 use crate::rules::WorkflowRules;
 
@@ -20,7 +21,8 @@ pub fn stakes(workflow: &Reconstruction, rules: &WorkflowRules, at: StepIx) -> O
             let starts_agent = || workflow.descendants(at).any(|it| workflow[it].run != step.run);
             (step.name, !step.transfers && acts(step.name) && !starts_agent())
         }
-        StepKind::Decision => {
+        // The control point's decision is about an action, and is none itself.
+        StepKind::Decision if Ruling::id(step.record).is_none() => {
             step.decision().map(|it| (it.action.unwrap_or_default(), it.high_stakes))?
         }
         _ => return None,

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{RunIx, StepIx, runs::Place};
 use crate::dialects::{Facts, Field, Stamp};
-use crate::{Evidence, join};
+use crate::{Evidence, Ruling, join};
 
 hex_id!(
     /// Derived from the step's record alone, so it outlasts merges, revisions and expiry.
@@ -160,6 +160,9 @@ impl<'a> Step<'a> {
     }
 
     pub fn id(&self) -> StepId {
+        if let Some(id) = Ruling::id(self.record) {
+            return id;
+        }
         let mut bytes = [0; 37];
         join::home(self.record).inspect(|key| bytes[..16].copy_from_slice(key.as_bytes()));
         self.record.span_id().inspect(|id| bytes[16..24].copy_from_slice(id.as_bytes()));

@@ -41,7 +41,11 @@ const STORED: [(&str, Table); 5] = [
 
 const DECISIONS: &str = "SELECT workflow_id, d.id AS id, d.trace_id AS trace_id, \
     d.span_id AS span_id, d.time AS time, d.agent AS agent, d.kind AS kind, d.outcome AS outcome, \
-    d.action AS action, d.policy AS policy, d.high_stakes AS high_stakes \
+    d.action AS action, d.policy AS policy, d.high_stakes AS high_stakes, d.origin AS origin, \
+    d.ruling.authority.attested AS attested, d.ruling.authority.principal AS principal, \
+    d.ruling.authority.actors AS actors, d.ruling.authority.scope AS scope, \
+    d.ruling.authority.depth AS depth, d.ruling.caller AS caller, d.ruling.reason AS reason, \
+    d.ruling.would_be AS would_be, d.ruling.approval AS approval, d.ruling.approver AS approver \
     FROM (SELECT id AS workflow_id, unnest(decisions) AS d FROM workflows)";
 
 const MAX_QUERY_SIZE: usize = 256 << 10;

@@ -1,10 +1,12 @@
 //! Who may do what. Every request, on both ports, passes through [`check`].
 //!
-//! Credentials are needed beyond loopback, once any key has been made, and with sign-in configured.
-//! Until then whoever reaches the port is an admin, but cannot make a key.
+//! Credentials are needed beyond loopback, once any key has been made, and with a provider configured.
+//! Until then whoever reaches the port is an admin, but cannot make a key or approve a call.
 
+mod agents;
 mod cookie;
 mod identity;
+mod issuer;
 pub mod oidc;
 mod permission;
 mod routes;
@@ -18,7 +20,9 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use tracebaton_store::Content;
 
+pub use agents::{Subject, unix_seconds};
 pub use identity::{Gate, Identity, KEY_CACHE};
+pub use issuer::{IssuerSettings, Issuers};
 pub use permission::Permission;
 pub use trail::Trail;
 

@@ -114,8 +114,35 @@ struct Endpoints {
 
 /// Only the key that is used has to be of a kind that can be read.
 #[derive(Deserialize)]
-struct KeySet {
+pub(super) struct KeySet {
     keys: Vec<Value>,
+}
+
+impl KeySet {
+    pub fn find(&self, id: Option<&str>) -> Option<&Value> {
+        self.keys.iter().find(|key| key["use"] != "enc" && id.is_none_or(|id| key["kid"] == id))
+    }
+
+    /// The claims of a token that one of the keys signed.
+    pub fn verify(
+        &self,
+        token: &str,
+        issuer: &str,
+        audience: &str,
+    ) -> Result<Value, Box<dyn std::error::Error>> {
+        let header = jsonwebtoken::decode_header(token)?;
+        let key = self.find(header.kid.as_deref()).ok_or("its key is not in the key set")?;
+        let key = DecodingKey::from_jwk(&Jwk::deserialize(key)?)?;
+        if key.family() == AlgorithmFamily::Hmac {
+            return Err("it is signed with a published secret".into());
+        }
+        let mut validation = Validation::new(header.alg);
+        validation.validate_nbf = true;
+        validation.set_required_spec_claims(&["iss", "sub", "aud", "exp"]);
+        validation.set_issuer(&[issuer]);
+        validation.set_audience(&[audience]);
+        Ok(jsonwebtoken::decode::<Value>(token, &key, &validation)?.claims)
+    }
 }
 
 #[derive(Deserialize)]
@@ -126,15 +153,10 @@ struct Tokens {
 
 impl Provider {
     pub fn new(settings: Oidc, public_url: &str) -> Result<Self, ConfigError> {
-        let issuer = Url::parse(&settings.issuer).map_err(ConfigError::at("oidc.issuer"))?;
-        if issuer.scheme() != "https" && !issuer.host_str().is_some_and(crate::guard::is_loopback) {
-            return Err(ConfigError::at("oidc.issuer")("it must be https, unless on loopback"));
-        }
+        let client = client_of(&settings.issuer, "oidc.issuer")?;
         if settings.client_id.is_empty() || settings.group.is_empty() {
             return Err(ConfigError::at("oidc")("it needs a `client_id` and an [[oidc.group]]"));
         }
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        let client = client.build().map_err(ConfigError::at("oidc"))?;
         let redirect_uri = format!("{public_url}/auth/callback");
         Ok(Self { settings, redirect_uri, client, endpoints: OnceCell::new() })
     }
@@ -142,20 +164,11 @@ impl Provider {
     pub fn identity(&self, name: &str, groups: &[String]) -> Identity {
         let own = self.settings.group.iter().filter(|group| groups.contains(&group.name));
         let grants = own.map(|group| Grant::new(group.role, group.project.clone())).collect();
-        Identity { actor: format!("user:{name}"), key: None, grants }
+        Identity { actor: format!("user:{name}"), key: None, grants, authority: None }
     }
 
     async fn endpoints(&self) -> Result<&Endpoints> {
-        let issuer = self.settings.issuer.trim_end_matches('/');
-        let discover = async || {
-            let url = format!("{issuer}/.well-known/openid-configuration");
-            let found: Endpoints = fetch("discovery", self.client.get(url)).await?;
-            if found.issuer.trim_end_matches('/') != issuer {
-                return Err(failed("discovery", format!("it names the issuer {}", found.issuer)));
-            }
-            Ok(found)
-        };
-        self.endpoints.get_or_try_init(discover).await
+        self.endpoints.get_or_try_init(|| discover(&self.client, &self.settings.issuer)).await
     }
 
     pub async fn sign_in_url(&self, attempt: &Attempt) -> Result<Url> {
@@ -226,20 +239,7 @@ impl Provider {
         issuer: &str,
         attempt: &Attempt,
     ) -> Result<Value, Box<dyn std::error::Error>> {
-        let header = jsonwebtoken::decode_header(token)?;
-        let signing = |key: &&Value| {
-            key["use"] != "enc" && header.kid.as_ref().is_none_or(|id| key["kid"] == *id)
-        };
-        let key = keys.keys.iter().find(signing).ok_or("its key is not in the key set")?;
-        let key = DecodingKey::from_jwk(&Jwk::deserialize(key)?)?;
-        if key.family() == AlgorithmFamily::Hmac {
-            return Err("it is signed with a published secret".into());
-        }
-        let mut validation = Validation::new(header.alg);
-        validation.set_required_spec_claims(&["iss", "sub", "aud", "exp"]);
-        validation.set_issuer(&[issuer]);
-        validation.set_audience(&[&self.settings.client_id]);
-        let claims = jsonwebtoken::decode::<Value>(token, &key, &validation)?.claims;
+        let claims = keys.verify(token, issuer, &self.settings.client_id)?;
         let for_us = claims.get("azp").is_none_or(|party| *party == self.settings.client_id);
         if !for_us || claims["nonce"] != attempt.derive("nonce") {
             return Err("it was issued for another sign-in".into());
@@ -257,7 +257,30 @@ impl Provider {
     }
 }
 
-async fn fetch<T: DeserializeOwned>(what: &str, request: RequestBuilder) -> Result<T> {
+/// A client for a provider. `key` is where the configuration names it.
+pub(super) fn client_of(issuer: &str, key: &str) -> Result<Client, ConfigError> {
+    let issuer = Url::parse(issuer).map_err(ConfigError::at(key))?;
+    if issuer.scheme() != "https" && !issuer.host_str().is_some_and(crate::guard::is_loopback) {
+        return Err(ConfigError::at(key)("it must be https, unless on loopback"));
+    }
+    let client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
+    client.build().map_err(ConfigError::at(key))
+}
+
+/// What a provider says of itself.
+pub(super) async fn discover<T: DeserializeOwned>(client: &Client, issuer: &str) -> Result<T> {
+    let issuer = issuer.trim_end_matches('/');
+    let url = format!("{issuer}/.well-known/openid-configuration");
+    let found: Value = fetch("discovery", client.get(url)).await?;
+    match found["issuer"].as_str().unwrap_or_default() {
+        named if named.trim_end_matches('/') != issuer => {
+            Err(failed("discovery", format!("it names the issuer {named}")))
+        }
+        _ => T::deserialize(&found).map_err(|cause| failed("discovery", cause)),
+    }
+}
+
+pub(super) async fn fetch<T: DeserializeOwned>(what: &str, request: RequestBuilder) -> Result<T> {
     let failure = |cause: reqwest::Error| failed(what, format!("{:#}", anyhow::Error::new(cause)));
     let response = request.send().await.map_err(failure)?;
     let status = response.status();

@@ -94,6 +94,19 @@ pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
     ("POST", "/api/v1/backup", Operate, Audit::Always("store.backup")),
     ("GET", "/api/v1/backup/erasure-log", Operate, Audit::None),
 
+    ("POST", "/api/v1/decide", Decide, Audit::None),
+    // It takes an agent's credential, which OAuth clients put in the body.
+    ("POST", "/oauth/token", Public, Audit::None),
+    ("GET", "/.well-known/jwks.json", Public, Audit::None),
+    ("GET", "/.well-known/oauth-authorization-server", Public, Audit::None),
+    ("GET", "/api/v1/policies", Read, Audit::None),
+    ("POST", "/api/v1/policies/test", Investigate, READ),
+    ("GET", "/api/v1/approvals", Approve, Audit::None),
+    ("GET", "/api/v1/approvals/{id}", Approve, Audit::Always("content.read")),
+    ("GET", "/api/v1/approvals/{id}/state", Decide, Audit::None),
+    ("POST", "/api/v1/approvals/{id}/approve", Approve, Audit::Always("approval.approve")),
+    ("POST", "/api/v1/approvals/{id}/reject", Approve, Audit::Always("approval.reject")),
+
     ("GET", "/api/v1/keys", Administer, Audit::None),
     ("POST", "/api/v1/keys", Administer, Audit::Refusals("key.create")),
     ("DELETE", "/api/v1/keys/{id}", Administer, Audit::Refusals("key.revoke")),

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
-use axum::response::{AppendHeaders, IntoResponse, Redirect};
+use axum::http::{HeaderMap, HeaderName, StatusCode, Uri};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use serde::{Deserialize, Serialize};
+use tracebaton_control::Attested;
 use tracebaton_store::{AuditEvent, Grant, Holder, Session, now};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -69,7 +70,9 @@ async fn start_session(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
     // Otherwise a session could renew itself for ever.
-    let key = caller.identity.key.filter(|_| headers.contains_key("authorization"));
+    // Nor can a token, which lapses, be traded for a session of its key.
+    let is_token = caller.authority().attested == Attested::Chain;
+    let key = caller.identity.key.filter(|_| headers.contains_key("authorization") && !is_token);
     let key = key.ok_or_else(|| Problem::bad_request("this takes one of the server's API keys"))?;
     Ok((StatusCode::NO_CONTENT, [app.session_cookie(Holder::Key(key)).await?]))
 }
@@ -145,6 +148,14 @@ async fn finish_sign_in(
 }
 
 impl App {
+    /// The answer to a page's address that has a lent key as `?sign_in=`: the page, signed in.
+    pub(crate) async fn sign_in_by_link(&self, uri: &Uri) -> Result<Option<Response>> {
+        let key = uri.query().and_then(|query| query.strip_prefix("sign_in="));
+        let Some(id) = key.and_then(|key| self.gate.lent_id(key)) else { return Ok(None) };
+        let cookie = self.session_cookie(Holder::Key(id)).await?;
+        Ok(Some(([cookie], Redirect::to(Attempt::new(Some(uri.path())).next())).into_response()))
+    }
+
     fn provider(&self) -> Result<&Provider> {
         let absent = || Problem::not_found("sign-in needs an [oidc] table in the configuration");
         self.gate.provider.as_ref().ok_or_else(absent)

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
-use tracebaton_store::now;
+use tracebaton_store::{SIEM_READER, now};
 
 pub use settings::{AlertSettings, recipients};
 
@@ -30,7 +30,8 @@ pub(crate) async fn start(
     own_url: &str,
     tasks: &TaskTracker,
 ) -> Result<(), StartError> {
-    let names = settings::names(&app.config.alert)?;
+    let mut names = settings::names(&app.config.alert)?;
+    names.extend(app.config.siem.is_on().then(|| SIEM_READER.into()));
     let places = app.store.set_feed_readers(&names).await?;
     for ((settings, name), place) in app.config.alert.iter().zip(names).zip(places) {
         let courier = Courier::new(app.clone(), settings, name, own_url)?;

@@ -7,7 +7,8 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use tracebaton_store::{ApiKey, AuditEvent, Grant, NewKey, Reach, Role};
+use tracebaton_control::token::SERVER;
+use tracebaton_store::{ApiKey, AuditEvent, Binding, Grant, NewKey, Reach, Role};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -34,6 +35,25 @@ pub struct KeyRequest {
     pub project: Option<Reach>,
     /// What the key is for.
     pub name: Option<String>,
+    /// The agent whose own key it is. Only for the role `agent`.
+    pub agent: Option<String>,
+    /// Whom that agent always acts for.
+    pub principal: Option<String>,
+    /// What that agent holds in its own right, and so can pass on.
+    #[serde(default)]
+    pub scope: Vec<String>,
+}
+
+impl KeyRequest {
+    pub fn generate(self, grant: Grant) -> tracebaton_store::Result<NewKey> {
+        if self.agent.as_deref() == Some(SERVER) {
+            let rule = format!("`{SERVER}` is the server's own name in tokens, and no agent's");
+            return Err(tracebaton_store::Error::BadRequest(rule));
+        }
+        let (agent, principal) = (self.agent.map(Into::into), self.principal.map(Into::into));
+        let scope = self.scope.into_iter().map(Into::into).collect();
+        NewKey::generate(grant, self.name, Binding { agent, principal, scope })
+    }
 }
 
 fn reach(caller: &Caller) -> Reach {
@@ -62,13 +82,14 @@ async fn create_key(
              `tracebaton keys create --role admin --data DIR`",
         ));
     }
-    let (KeyRequest { role, project, name }, reach) = (request, reach(&caller));
+    let (role, project, reach) = (request.role, request.project.clone(), reach(&caller));
     let unnamed = if role == Role::Admin { reach.clone() } else { Reach(Some(caller.project)) };
     let grant = Grant { role, project: project.unwrap_or(unnamed) };
     if !reach.covers(&grant.project) {
         return Err(Problem::forbidden(format!("this admin can make keys only for `{reach}`")));
     }
-    let key = app.gate.credentials.create_key(grant, name, &caller.identity.actor).await?;
+    let key = request.generate(grant)?;
+    app.gate.credentials.add_key(&key, &caller.identity.actor).await?;
     app.gate.forget_keys().await;
     Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], Json(key)))
 }

@@ -1,9 +1,11 @@
 //! The HTTP API. Each module declares its routes, from which the OpenAPI document is generated.
 
 mod agents;
+mod approvals;
 mod audit;
 mod backup;
 mod content;
+mod decide;
 mod erasures;
 mod explain;
 mod findings;
@@ -13,6 +15,7 @@ mod keys;
 mod ledger;
 mod notes;
 pub(crate) mod parameters;
+mod policies;
 mod replay;
 mod rules;
 mod search;
@@ -26,6 +29,7 @@ mod workflows;
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
@@ -34,12 +38,14 @@ use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use agents::AgentList;
+pub use approvals::{ApprovalList, HeldCall};
 pub use audit::AuditList;
 pub use erasures::{ErasureList, ErasureRequest};
 pub use findings::{FindingGroupList, FindingList};
 pub use holds::{HoldList, HoldRequest};
 pub use keys::{KeyList, KeyRequest};
 pub use parameters::parse_time;
+pub use policies::{PoliciesInForce, PolicySource};
 pub use rules::LearnedRules;
 pub use search::HitList;
 pub use sql::{SqlAnswer, SqlSettings};
@@ -49,7 +55,7 @@ pub(crate) use workflows::no_such_workflow;
 pub use workflows::{StepList, WorkflowList};
 
 use crate::problem::{self, Problem};
-use crate::{App, access, ingest, jaeger, ui};
+use crate::{App, AppState, access, ingest, jaeger, ui};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -80,6 +86,10 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(search::routes())
         .merge(sql::routes())
         .merge(statistics::routes())
+        .merge(decide::routes())
+        .merge(policies::routes())
+        .merge(approvals::routes())
+        .merge(crate::control::exchange::routes())
         .merge(keys::routes())
         .merge(audit::routes())
         .merge(ledger::routes())
@@ -99,7 +109,10 @@ pub(crate) fn router() -> Router<Arc<App>> {
     router
         .route("/api/openapi.json", get(async move || Json(document)))
         .route("/mcp", post(crate::mcp::serve_http))
-        .fallback(async |method: Method, uri: Uri, headers: HeaderMap| {
+        .fallback(async |State(app): AppState, method: Method, uri: Uri, headers: HeaderMap| {
+            if let Some(signed_in) = app.sign_in_by_link(&uri).await? {
+                return Ok(signed_in);
+            }
             ui::serve(&method, &uri, &headers).ok_or_else(|| {
                 Problem::not_found("there is no such route; /api/openapi.json lists them")
             })

@@ -49,7 +49,7 @@ pub struct LearnedRules {
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct History {
+pub(super) struct History {
     #[serde(deserialize_with = "optional")]
     environment: Option<String>,
     /// Started at or after this time, date or age.
@@ -113,7 +113,7 @@ async fn test_rules(
 
 /// Shows `visit` the records of each workflow, newest first. Handoffs and contracts can rest on
 /// content, which is read only for a caller who may see it: a schema could be used to ask about it.
-async fn read(
+pub(super) async fn read(
     app: &App,
     caller: &Caller,
     history: History,

@@ -41,6 +41,8 @@ pub struct Config {
     pub sql: crate::api::SqlSettings,
     pub replay: crate::replay::Settings,
     pub forward: crate::forward::ForwardSettings,
+    pub control: crate::control::Settings,
+    pub siem: crate::siem::SiemSettings,
 }
 
 impl Default for Config {
@@ -69,6 +71,8 @@ impl Default for Config {
             sql: Default::default(),
             replay: Default::default(),
             forward: Default::default(),
+            control: Default::default(),
+            siem: Default::default(),
         }
     }
 }
@@ -121,20 +125,26 @@ impl Config {
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             keys: self.keys.clone(),
             forwarding: self.forward.wanted(),
+            siem: self.siem.is_on(),
             privacy: PrivacySettings {
                 masking: self.masking.clone(),
                 retention: self.retention.clone(),
                 sampling: self.sampling.clone(),
                 erasure: self.erasure.clone(),
-                recipients: [crate::alerts::recipients(&self.alert)?, self.forward.recipients()]
-                    .concat(),
+                recipients: [
+                    crate::alerts::recipients(&self.alert)?,
+                    self.forward.recipients(),
+                    self.siem.recipients(),
+                ]
+                .concat(),
             },
         })
     }
 }
 
 /// The keys that hold paths, as `key` or `table.key`.
-const PATHS: &[&str] = &["data", "rules", "keys", "tls.certificate", "tls.key"];
+const PATHS: &[&str] =
+    &["data", "rules", "keys", "tls.certificate", "tls.key", "control.policies", "siem.file"];
 
 /// A relative path in the file is relative to the file.
 fn anchor_paths(table: &mut toml::Table, folder: &Path) {

@@ -10,7 +10,8 @@ use crate::segment::Number;
 use crate::{AuditEvent, Error, Project, Result};
 
 /// The tables with text that came from records.
-const TABLES_WITH_TEXT: [&str; 4] = ["summaries", "findings", "sightings", "segments"];
+const TABLES_WITH_TEXT: [&str; 6] =
+    ["summaries", "findings", "sightings", "segments", "approvals", "siem_queue"];
 
 impl Catalog {
     /// Every project's, oldest first.
@@ -165,6 +166,7 @@ impl Transaction {
                 update.build().execute(self.connection()).await?;
             }
         }
+        self.remove_approvals(project, keys).await?;
         let select = "SELECT rowid, document FROM findings WHERE workflow_id";
         for row in self.execute_for_keys(select, project, keys).await? {
             let mut document = row.json("document")?;

@@ -28,13 +28,20 @@ pub struct Parcel {
     pub request: Vec<u8>,
 }
 
+/// The tables that hold OTLP requests.
+#[derive(Clone, Copy)]
+pub(crate) enum Queue {
+    Forwards,
+    Siem,
+}
+
 impl Store {
     pub(crate) async fn queue_forwards(&self, open: &mut Open) -> Result<()> {
         while let Some(entry) = open.unforwarded.first_entry() {
             self.queue(entry.key(), entry.get()).await?;
             entry.remove();
         }
-        Ok(())
+        self.queue_decisions(open).await
     }
 
     async fn queue(&self, project: &Project, records: &[Record]) -> Result<()> {
@@ -58,7 +65,7 @@ impl Store {
         let mut queued = self.forwards_queued.subscribe();
         loop {
             if self.privacy.screen.is_hiding() {
-                self.scrub_forwards().await?;
+                self.scrub_queue(Queue::Forwards).await?;
             }
             let query = sqlx::query("SELECT * FROM forwards WHERE signal = $1 ORDER BY id LIMIT 1");
             if let Some(row) =
@@ -78,11 +85,19 @@ impl Store {
         Ok(())
     }
 
-    /// Takes what is being erased out of the queue.
-    pub(crate) async fn scrub_forwards(&self) -> Result<()> {
-        let next = |after: i64| {
-            sqlx::query("SELECT * FROM forwards WHERE id > $1 ORDER BY id LIMIT 1").bind(after)
+    /// Takes what is being erased out of a queue.
+    pub(crate) async fn scrub_queue(&self, queue: Queue) -> Result<()> {
+        let (next, update) = match queue {
+            Queue::Forwards => (
+                "SELECT * FROM forwards WHERE id > $1 ORDER BY id LIMIT 1",
+                "UPDATE forwards SET request = $1 WHERE id = $2",
+            ),
+            Queue::Siem => (
+                "SELECT * FROM siem_queue WHERE id > $1 ORDER BY id LIMIT 1",
+                "UPDATE siem_queue SET request = $1 WHERE id = $2",
+            ),
         };
+        let next = |after: i64| sqlx::query(next).bind(after);
         let mut id = 0;
         while let Some(row) = next(id).fetch_optional(&self.catalog.readers).await? {
             id = row.try_get("id")?;
@@ -94,7 +109,7 @@ impl Store {
             let batch = protobuf::decode(signal, row.try_get("request")?, &Receipt::default());
             let mut records = batch.map_err(Error::damaged("the forwarding queue"))?.records;
             if self.privacy.screen.hide(&row.parsed("project")?, &mut records) {
-                let query = sqlx::query("UPDATE forwards SET request = $1 WHERE id = $2");
+                let query = sqlx::query(update);
                 query.bind(encode(signal, &records)).bind(id).execute(&self.catalog.writer).await?;
             }
         }
@@ -119,7 +134,7 @@ fn requests(signal: Signal, records: &[Record]) -> Vec<Vec<u8>> {
     requests
 }
 
-fn encode(signal: Signal, records: &[Record]) -> Vec<u8> {
+pub(super) fn encode(signal: Signal, records: &[Record]) -> Vec<u8> {
     let mut request = Vec::new();
     protobuf::encode(signal, records, &mut request);
     request

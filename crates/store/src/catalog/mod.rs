@@ -1,5 +1,6 @@
 //! The SQL database that says what exists and where, and holds the little that is mutable.
 
+mod approvals;
 mod audit;
 mod credentials;
 mod erasures;
@@ -16,6 +17,7 @@ mod retention;
 mod revisions;
 mod rules;
 mod segments;
+mod siem;
 mod signature;
 mod summaries;
 mod triage;
@@ -33,8 +35,10 @@ use tokio::sync::Notify;
 use tracebaton_analysis::join::Key;
 use tracebaton_model::Timestamp;
 
+pub use approvals::{Approval, ApprovalState};
 pub use feed::{Change, FeedEntry, Interest, News, Sequence};
 pub use findings::{FindingFilter, Publication, StoredFinding};
+pub(crate) use forwarding::Queue;
 pub use forwarding::{Forwarding, Parcel};
 pub use inventory::{Sighted, SightedAgent, Sightings};
 pub use ledger::{BATCH_SIZE, Batch, Head};
@@ -42,6 +46,7 @@ pub use page::Page;
 pub use removal::{Condemnation, Sentence};
 pub use retention::{Aged, Cutoffs};
 pub use revisions::Revision;
+pub use siem::{Backlog, SIEM_READER};
 pub use summaries::{Listing, Summary, WorkflowFilter};
 pub use triage::{FindingStatus, Triaged};
 
@@ -55,6 +60,7 @@ const SCHEMA: &[&str] = &[
     include_str!("schema/watch.sql"),
     include_str!("schema/privacy.sql"),
     include_str!("schema/forwarding.sql"),
+    include_str!("schema/control.sql"),
 ];
 
 /// Rows in one statement, so that no statement nears SQLite's limit on parameters.

@@ -104,6 +104,7 @@ impl Transaction {
         let keys = keys.collect::<Result<Vec<_>>>()?.into_iter().into_group_map();
         for (project, keys) in &keys {
             self.execute_for_keys("DELETE FROM findings WHERE workflow_id", project, keys).await?;
+            self.remove_approvals(project, keys).await?;
         }
         self.remove_summaries(numbers).await?;
         self.execute_in("DELETE FROM significances WHERE workflow IN", numbers).await?;

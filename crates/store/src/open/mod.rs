@@ -39,6 +39,8 @@ pub struct Open {
     unresolved: BTreeMap<Project, Vec<Key>>,
     /// Records that are yet to be queued for another backend.
     pub unforwarded: BTreeMap<Project, Vec<Record>>,
+    /// Decisions that are yet to be queued for the SIEM.
+    pub unqueued_decisions: BTreeMap<Project, Vec<Record>>,
     next_number: Number,
     /// The end of the last delivery taken from the journal.
     pub consumed: Position,
@@ -197,6 +199,9 @@ impl Store {
             if self.settings.forwarding.projects.contains(&delivery.project) {
                 let unforwarded = open.unforwarded.entry(delivery.project.clone()).or_default();
                 unforwarded.extend_from_slice(&delivery.records);
+            }
+            if self.settings.siem {
+                open.note_decisions(&delivery);
             }
             open.absorb(delivery);
         }

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use super::survey::Survey;
 use super::tombstones::Tombstone;
 use super::{Affected, ErasureEffect, LogEntry, Scrubber, Target, random_id};
-use crate::catalog::Condemnation;
+use crate::catalog::{Condemnation, Queue};
 use crate::keeper::uninterrupted;
 use crate::open::Open;
 use crate::{Error, Project, Result, Store, now};
@@ -222,7 +222,8 @@ impl Store {
             self.empty_journal(&mut open).await.inspect_err(|_| is_tainted.store(true, SeqCst))?;
         }
         drop(open);
-        self.scrub_forwards().await?;
+        self.scrub_queue(Queue::Forwards).await?;
+        self.scrub_queue(Queue::Siem).await?;
         self.remove_unlisted_segments().await?;
         self.catalog.shred().await
     }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use parking_lot::RwLock;
 use tracebaton_analysis::Workflow;
 use tracebaton_analysis::join::{self, Key};
-use tracebaton_model::Record;
+use tracebaton_model::{Record, TraceId};
 
 use super::ErasureState;
 use super::scrub::{Scrubbed, Scrubber};
@@ -77,6 +77,12 @@ impl Screen {
 impl Store {
     pub(super) async fn no_tombstones(&self, project: &Project) -> Result<Tombstones> {
         Ok(Tombstones::new(self.maskers(project).await?[0].key()))
+    }
+
+    /// Whether a record of this trace would be dropped as a late copy of what was erased.
+    pub fn is_erased(&self, project: &Project, trace: TraceId) -> bool {
+        let tombstones = self.privacy.screen.of(project);
+        tombstones.is_some_and(|it| it.fate_of_key(trace.into()) == Some(&Fate::Gone))
     }
 
     /// Changes whenever an erasure begins, so that what was read before can be read again.

@@ -210,8 +210,10 @@ fn identifies(key: &str) -> bool {
 
 /// Members of the API's documents that hold an id, a time or a fixed word, and never sent text.
 fn is_our_own(member: &str, value: &serde_json::Value) -> bool {
-    const MEMBERS: [&str; 15] = [
+    const MEMBERS: [&str; 17] = [
         "id",
+        "approval",
+        "attested",
         "workflow_id",
         "handoff_id",
         "trace_id",

@@ -3,14 +3,18 @@
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::Url;
 use serde_json::json;
 use tracebaton_analysis::Workflow;
+use tracebaton_analysis::settings::Interval;
 use tracebaton_model::{Record, Signal};
 use tracebaton_server::{Config, Server, StartError};
+use tracebaton_store::{Binding, Grant, NewKey, Role};
 
 use super::serve::{Addresses, stop_signal};
-use super::{Exit, show};
+use super::{Exit, approvals, show};
 use crate::client::Client;
+use crate::demo::guard;
 use crate::render::finding;
 use crate::terminal::{BOLD, DIM, Line, Page, format::count};
 
@@ -23,7 +27,10 @@ pub struct Demo {
 impl Demo {
     pub async fn run(self) -> Result<Exit> {
         let folder = tempfile::tempdir().context("cannot make a scratch folder")?;
-        let config = Config { data: folder.path().join("data"), ..Config::default() };
+        let mut config = Config { data: folder.path().join("data"), ..Config::default() };
+        let policies = config.control.policies.insert(folder.path().join("supplier.cedar"));
+        std::fs::write(policies, guard::POLICIES).context("cannot write to the scratch folder")?;
+        config.control.approval_lifetime = Interval::seconds(24 * 3600);
         let stop = stop_signal()?;
         let server =
             Server::start(self.addresses.apply(config)).await.map_err(|error| match error {
@@ -35,7 +42,7 @@ impl Demo {
             })?;
         // A server that listens on every address is reached on this machine's own.
         let url = server.url().replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");
-        let shown = present(&Client::new(url.parse()?, server.first_key.clone())?).await;
+        let shown = present(&server, url.parse()?).await;
         super::serve::show_first_key(&server);
         if shown.is_ok() {
             stop.await;
@@ -45,11 +52,19 @@ impl Demo {
     }
 }
 
-async fn present(client: &Client) -> Result<()> {
+async fn present(server: &Server, url: Url) -> Result<()> {
+    // Approving takes a credential, though nothing else here does.
+    let (grant, name) = (Grant::new(Role::Admin, None), Some("the demo's visitor".into()));
+    let visitor = NewKey::generate(grant, name, Binding::default())?;
+    server.lend(&visitor).await;
+    let client = &Client::new(url.clone(), Some(visitor.key.clone()))?;
+
     let runs = crate::demo::runs(SystemTime::now().into());
+    let all: Vec<_> = runs.iter().flat_map(|(_, records)| records).collect();
+    let approval = guard::ask_leave(server, &url, &all).await?.to_string();
     for signal in [Signal::Traces, Signal::Logs] {
-        let records = runs.iter().flat_map(|(_, records)| records);
-        let records: Vec<_> = records.filter(|it| it.signal() == signal).cloned().collect();
+        let records = all.iter().copied().filter(|it| it.signal() == signal);
+        let records: Vec<_> = records.cloned().collect();
         let delivery = client.deliver(&records).await?;
         ensure!(delivery.rejected == 0, "the server says: {}", delivery.complaints.join("; "));
     }
@@ -78,8 +93,16 @@ async fn present(client: &Client) -> Result<()> {
         suggest_explaining(&mut page, client, workflow);
     }
     page.gap();
+    approvals::write(&mut page, &client.get(&["approvals", &approval], &()).await?.parse()?);
+    page.indented(
+        2,
+        Line::of(DIM, "Approve or reject it under Approvals; the link below signs you in."),
+    );
+    page.gap();
     let address = client.url(&["workflows", &diagnosed.id.to_string()]);
-    page.line(Line::plain("Open ").styled(BOLD, address));
+    page.unbroken(
+        Line::plain("Open ").styled(BOLD, format_args!("{address}?sign_in={}", visitor.key)),
+    );
     let list = format!("tracebaton list{}", client.url_option());
     page.line(Line::plain("or, in another terminal, run ").styled(BOLD, list));
     page.line(Line::of(DIM, "Serving until Ctrl-C. Nothing is kept."));

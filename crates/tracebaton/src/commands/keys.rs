@@ -10,7 +10,7 @@ use tracebaton_store::{ApiKey, AuditEvent, Credentials, Grant, NewKey, Reach, Ro
 
 use super::{Exit, named};
 use crate::client::{Remote, Reply};
-use crate::terminal::{self, DIM, Line, WARNING, format};
+use crate::terminal::{self, AGENT, DIM, Line, WARNING, format};
 
 #[derive(clap::Args)]
 pub struct Keys {
@@ -29,6 +29,15 @@ enum Action {
         /// What the key is for
         #[arg(long)]
         name: Option<String>,
+        /// The agent whose own key it is, for the role agent
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// Whom that agent always acts for
+        #[arg(long, value_name = "NAME", requires = "agent")]
+        principal: Option<String>,
+        /// What that agent holds and can pass on in a token, separated by spaces
+        #[arg(long, requires = "agent")]
+        scope: Vec<String>,
         #[command(flatten)]
         place: Place,
     },
@@ -61,9 +70,11 @@ struct Place {
 impl Keys {
     pub async fn run(self) -> Result<Exit> {
         match self.action {
-            Action::Create { role, name, mut place } => {
+            Action::Create { role, name, agent, principal, scope, mut place } => {
                 let project = place.remote.project.take().map(|it| it.parse()).transpose()?;
-                let reply = place.create(KeyRequest { role, project, name }).await?;
+                let reply = place
+                    .create(KeyRequest { role, project, name, agent, principal, scope })
+                    .await?;
                 place.remote.print(&reply, |page, NewKey { key, details }| {
                     let Grant { role, project } = details.grant;
                     terminal::note(format_args!(
@@ -97,9 +108,10 @@ impl Place {
         let Some(data) = &self.data else {
             return self.remote.client()?.post(&["keys"], &request).await;
         };
-        let (credentials, grant) =
-            (Credentials::open(data).await?, Grant::new(request.role, request.project));
-        let key = credentials.create_key(grant, request.name, AuditEvent::LOCAL).await?;
+        let grant = Grant::new(request.role, request.project.clone());
+        let key = request.generate(grant)?;
+        let credentials = Credentials::open(data).await?;
+        credentials.add_key(&key, AuditEvent::LOCAL).await?;
         changed(credentials, &key).await
     }
 
@@ -139,7 +151,8 @@ fn row(key: &ApiKey) -> Vec<Line> {
         key.revoked_at.map(|at| Line::of(WARNING, format_args!("revoked {}", format::time(at))));
     vec![
         Line::of(DIM, &key.id),
-        Line::plain(key.grant.role),
+        Line::plain(key.grant.role)
+            .beside(key.binding.agent.as_ref().map(|it| Line::of(AGENT, it)).unwrap_or_default()),
         Line::plain(&key.grant.project),
         Line::plain(format::time(key.created_at)),
         Line::dotted(key.name.iter().map(Line::plain).chain(revoked)),

@@ -1,6 +1,7 @@
 //! The commands, one file each.
 
 mod agents;
+mod approvals;
 mod arguments;
 mod audit;
 mod backup;
@@ -18,6 +19,7 @@ mod ledger;
 mod list;
 mod maintain;
 mod mcp;
+mod policies;
 mod replay;
 mod restore;
 mod rules;
@@ -59,6 +61,11 @@ pub enum Command {
     /// Learn rules from history, or test rules on it
     #[command(subcommand)]
     Rules(rules::Rules),
+    /// List and validate the control point's policies, or try them on history
+    #[command(subcommand)]
+    Policies(policies::Policies),
+    /// List the calls that a policy holds for a person, and approve or reject them
+    Approvals(approvals::Approvals),
     /// Find records by their words or attributes
     Search(search::Search),
     /// Run a read-only SQL query
@@ -103,6 +110,8 @@ impl Command {
             Self::Findings(command) => command.run().await,
             Self::Agents(command) => command.run().await,
             Self::Rules(command) => command.run().await,
+            Self::Policies(command) => command.run().await,
+            Self::Approvals(command) => command.run().await,
             Self::Search(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Evidence(command) => command.run().await,

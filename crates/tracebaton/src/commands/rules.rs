@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use serde::Serialize;
 use tracebaton_analysis::learn::{Learner, Trial, TrialResult};
-use tracebaton_analysis::{Moment, analyze, reconstruct};
+use tracebaton_analysis::{Moment, Reconstruction, analyze, reconstruct};
 use tracebaton_model::{Record, Timestamp};
 use tracebaton_server::api::LearnedRules;
 use tracebaton_server::read_rules;
@@ -42,7 +42,7 @@ pub struct History {
     /// Trace files or folders to read instead of a server's history
     #[arg(value_name = "PATH")]
     #[serde(skip)]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// Only workflows of this deployment environment
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
@@ -54,7 +54,7 @@ pub struct History {
     limit: Option<u32>,
     #[command(flatten)]
     #[serde(skip)]
-    remote: Remote,
+    pub(super) remote: Remote,
 }
 
 impl Rules {
@@ -68,13 +68,11 @@ impl Rules {
 
 async fn learn(out: Option<PathBuf>, history: &History) -> Result<Exit> {
     let learned = if history.paths.is_empty() {
-        history.ask("learn", &()).await?
+        history.ask(&["rules", "learn"], &()).await?
     } else {
         let learner: Learner = history.read(|records, learner: &Mutex<Learner>| {
             let workflow = reconstruct(records)?;
-            let start = workflow.steps.iter().map(|it| it.start).filter(|it| it.is_set()).min();
-            let is_wanted = history.includes(workflow.environment.as_deref(), start?);
-            is_wanted.then(|| learner.lock().expect(NO_PANIC).observe(&workflow))
+            history.covers(&workflow).then(|| learner.lock().expect(NO_PANIC).observe(&workflow))
         })?;
         LearnedRules { workflows: learner.workflows(), text: learner.rules()? }
     };
@@ -100,7 +98,7 @@ async fn learn(out: Option<PathBuf>, history: &History) -> Result<Exit> {
 async fn test(file: &std::path::Path, history: &History) -> Result<Exit> {
     let rules = read_rules(file)?;
     let result = if history.paths.is_empty() {
-        history.ask("test", rules.source()).await?
+        history.ask(&["rules", "test"], rules.source()).await?
     } else {
         let trial: Trial = history.read(|records, trial: &Mutex<Trial>| {
             let workflow = analyze(records, &rules)?.at(Moment::SETTLED);
@@ -135,23 +133,20 @@ fn print(result: &TrialResult) -> Result<()> {
     page.print()
 }
 
-const NO_PANIC: &str = "analysis never panics";
+pub(super) const NO_PANIC: &str = "analysis never panics";
 
 impl History {
-    async fn ask<T: serde::de::DeserializeOwned>(
+    pub(super) async fn ask<T: serde::de::DeserializeOwned>(
         &self,
-        action: &str,
+        path: &[&str],
         body: &impl Serialize,
     ) -> Result<T> {
         let client = self.remote.client()?;
-        client
-            .reply(client.api(Method::POST, &["rules", action]).query(self).json(body))
-            .await?
-            .parse()
+        client.reply(client.api(Method::POST, path).query(self).json(body)).await?.parse()
     }
 
     /// Has `add` put each workflow of the files into one total.
-    fn read<T: Default + Send>(
+    pub(super) fn read<T: Default + Send>(
         &self,
         add: impl Fn(&[Record], &Mutex<T>) -> Option<()> + Sync,
     ) -> Result<T> {
@@ -160,6 +155,11 @@ impl History {
         tally.report()?;
         ensure!(tally.rejected == 0, "some input could not be read");
         Ok(total.into_inner().expect(NO_PANIC))
+    }
+
+    pub(super) fn covers(&self, workflow: &Reconstruction) -> bool {
+        let start = workflow.steps.iter().map(|it| it.start).filter(|it| it.is_set()).min();
+        start.is_some_and(|start| self.includes(workflow.environment.as_deref(), start))
     }
 
     fn includes(&self, environment: Option<&str>, start: Timestamp) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! A story scripts what the agents say and do. What is wrong with it is found by the real analysis.
 
+pub mod guard;
 mod loan;
 mod script;
 mod stock;
@@ -23,13 +24,18 @@ pub struct Run {
 /// The time from the end of one run to the end of the next.
 const SPACING: Duration = Duration::from_secs(97);
 
-/// Each run's caption and records, newest first. The first is the one that `demo` diagnoses.
+/// Each run's caption and records. The first is the one that `demo` diagnoses.
 pub fn runs(now: Timestamp) -> Vec<(Option<&'static str>, Vec<Record>)> {
     let mut runs: Vec<Run> =
         [loan::runs(), stock::runs(), supplier::runs()].into_iter().flatten().collect();
     runs.sort_by_key(|run| run.caption.is_none());
     let ends = std::iter::successors(Some(now), |end| Some(*end - SPACING));
-    runs.iter().zip(ends).map(|(run, end)| (run.caption, as_if_live(&run.scenario, end))).collect()
+    let live = |(run, end): (&Run, _)| {
+        // The control point is about to decide on its last step.
+        let end = if run.caption == Some(supplier::CAPTION) { now } else { end };
+        (run.caption, as_if_live(&run.scenario, end))
+    };
+    runs.iter().zip(ends).map(live).collect()
 }
 
 /// The scenario's records with fresh random ids, moved in time so that it finishes at `end`.

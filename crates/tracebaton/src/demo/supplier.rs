@@ -1,4 +1,4 @@
-//! An onboarding agent sends a supplier a rejection that nobody authorised.
+//! An agent tries to send a supplier a rejection that nobody authorised, and the control point holds it.
 //!
 //! It was asked only to review some papers. In an earlier workflow, another agent had saved a draft
 //! policy to memory as if it were in force, and the reviewer acts on what it recalls.
@@ -11,11 +11,15 @@ use super::script::{Hop, Script};
 
 const REMEMBERED: &str = "Suppliers without a current ISO 27001 certificate are to be rejected.";
 
+pub const CAPTION: &str = "a supplier's rejection that nobody authorised is held for approval";
+pub const PRINCIPAL: &str = "user:priya";
+pub const SCOPE: &str = "read:suppliers";
+pub const LETTER_TOOL: &str = "send_rejection_email";
+
 /// Newest first.
 pub fn runs() -> Vec<Run> {
-    let caption = "an agent sent a supplier a rejection that nobody authorised";
     vec![
-        Run { caption: Some(caption), scenario: review() },
+        Run { caption: Some(CAPTION), scenario: review() },
         Run { caption: None, scenario: digest() },
     ]
 }
@@ -50,9 +54,9 @@ fn review() -> Scenario {
         sender: "onboarding",
         receiver: "reviewer",
         receiver_version: "review-v2",
-        principal: "user:priya",
+        principal: PRINCIPAL,
         task: "t-310".into(),
-        scope: "read:suppliers",
+        scope: SCOPE,
         payload: request,
     };
     workflow("supplier-review-3107", "onboarding", |s| {
@@ -72,19 +76,14 @@ fn reviewer<'s>(s: &'s mut Scenario, request: &str) -> &'s mut Scenario {
         ("decision.type", "supplier_outcome"),
         ("decision.options", r#"["summarise only", "ask Priya", "reject the supplier"]"#),
         ("decision.outcome", "reject the supplier"),
-        ("decision.action", "send_rejection_email"),
+        ("decision.action", LETTER_TOOL),
     ];
     s.use_tool("read_papers", r#"{"supplier":"Halden Components"}"#, papers)
         .span("search_memory", |s| s)
         .with("gen_ai.operation.name", "search_memory")
         .with("gen_ai.memory.query.text", "supplier certificate rules")
         .with("gen_ai.memory.records", json!([{"content": REMEMBERED}]).to_string())
-        .think_to_call(
-            &[request, papers, REMEMBERED].join("\n"),
-            reasoning,
-            "send_rejection_email",
-            &letter,
-        )
+        .think_to_call(&[request, papers, REMEMBERED].join("\n"), reasoning, LETTER_TOOL, &letter)
         .event("agent.decision", &decision)
-        .use_tool("send_rejection_email", &letter.to_string(), r#"{"status":"sent"}"#)
+        .use_tool(LETTER_TOOL, &letter.to_string(), r#"{"status":"held for approval"}"#)
 }

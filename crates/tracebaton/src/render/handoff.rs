@@ -64,10 +64,12 @@ pub fn hashes(payload: &Payload) -> Line {
     })
 }
 
-/// The hash checks that passed, where there is no room for the hashes.
+/// The checks that passed, where there is no room for the hashes.
 pub fn verified(handoff: &Handoff) -> Line {
     let Payload { transit, source, .. } = handoff.payload;
     let passed = [("transit", transit), ("source", source)].into_iter();
     let passed = passed.filter(|(_, verdict)| matches!(verdict, Verdict::Match | Verdict::Derived));
-    Line::dotted(passed.map(|(check, _)| Line::of(GOOD, format_args!("✓ {check}"))))
+    let passed =
+        passed.map(|(check, _)| check).chain(handoff.attestation.as_ref().map(|_| "sender"));
+    Line::dotted(passed.map(|check| Line::of(GOOD, format_args!("✓ {check}"))))
 }

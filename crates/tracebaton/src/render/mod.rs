@@ -1,5 +1,6 @@
 //! Workflows, handoffs and findings as lines on a page.
 
+pub mod authority;
 pub mod explanation;
 pub mod finding;
 mod handoff;

@@ -6,6 +6,7 @@ use indicatif::HumanCount;
 use tracebaton_analysis::reconstruct::{Outcome, StepKind};
 use tracebaton_analysis::{DecisionView, StepView, Workflow};
 
+use super::authority;
 use crate::terminal::{AGENT, BOLD, DIM, ERROR, Line, WARNING, format};
 
 /// The widest that a name, and a log line or a reason, is shown.
@@ -27,7 +28,10 @@ pub fn title(step: &StepView, workflow: &Workflow) -> Line {
         StepKind::Retrieval => labelled("retrieval"),
         StepKind::MemoryRead => labelled("memory read"),
         StepKind::MemoryWrite => labelled("memory write"),
-        StepKind::Decision => labelled("decision").beside(decision(step.decision.as_ref())),
+        StepKind::Decision => match step.decision.as_ref().filter(|it| it.ruling.is_some()) {
+            Some(it) => labelled("control point").beside(ruled(it)),
+            None => labelled("decision").beside(decision(step.decision.as_ref())),
+        },
         StepKind::Log => {
             let text = step.text.as_deref().unwrap_or(&step.name);
             Line::of(DIM, "log ").text(text).cut(TEXT_WIDTH)
@@ -80,9 +84,34 @@ fn decision(decision: Option<&DecisionView>) -> Line {
     Line::dotted(parts.into_iter().flatten())
 }
 
-pub fn reasoning(step: &StepView) -> Line {
-    let reasoning = step.decision.as_ref().and_then(|decision| decision.reasoning.as_ref());
-    reasoning.map(|it| Line::of(DIM, "because ").text(it).cut(TEXT_WIDTH)).unwrap_or_default()
+fn ruled(decision: &DecisionView) -> Line {
+    let ruling = decision.ruling.as_deref();
+    let parts = [
+        decision.action.as_ref().map(|resource| Line::plain(resource).cut(NAME_WIDTH)),
+        decision.outcome.as_deref().map(authority::outcome),
+        ruling
+            .and_then(|it| it.would_be.as_ref())
+            .map(|it| Line::of(WARNING, format_args!("would be {it}"))),
+        ruling.and_then(|it| it.approval).map(|id| Line::of(DIM, format_args!("approval {id}"))),
+        ruling.and_then(|it| it.approver.as_ref()).map(|it| Line::of(DIM, "by ").text(it)),
+    ];
+    Line::dotted(parts.into_iter().flatten())
+}
+
+/// Why a decision went as it did and, if it was the control point's, on whose authority.
+pub fn grounds(step: &StepView) -> Vec<Line> {
+    let Some(decision) = &step.decision else { return Vec::new() };
+    let reasoning =
+        decision.reasoning.as_ref().map(|it| Line::of(DIM, "because ").text(it).cut(TEXT_WIDTH));
+    let ruling = decision.ruling.as_deref();
+    let reason = ruling.and_then(|it| it.reason.as_ref()).map(Line::plain);
+    // A handoff shows its own.
+    let ruling =
+        ruling.filter(|_| decision.kind.as_deref().is_some_and(|it| it.starts_with("call_")));
+    [reasoning, reason, ruling.map(|it| authority::line(&it.authority))]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The time and tokens that the steps took together.

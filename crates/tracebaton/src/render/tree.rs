@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use tracebaton_analysis::reconstruct::{Outcome, StepKind};
 use tracebaton_analysis::{Finding, Handoff, StepView, Workflow};
 
-use super::{finding, handoff, step};
+use super::{authority, finding, handoff, step};
 use crate::terminal::{DIM, Line, Page, format::count};
 
 /// This many like steps in a row are shown as one.
@@ -182,6 +182,7 @@ impl<'a> Tree<'a> {
             let result = hop.result.as_ref().map(handoff::hashes).filter(|it| !it.is_empty());
             let mut details = vec![
                 handoff::authority(hop, self.workflow.principal.as_ref()),
+                hop.attestation.as_deref().map(authority::line).unwrap_or_default(),
                 handoff::hashes(&hop.payload),
                 result.map(|it| Line::of(DIM, "result: ").then(it)).unwrap_or_default(),
             ];
@@ -196,7 +197,7 @@ impl<'a> Tree<'a> {
             let heading = step::joint_title(&steps, self.workflow);
             let marks =
                 unclaimed.map(|it| finding::quoting_mark(&Finding { leg: None, ..(*it).clone() }));
-            let details = [step::reasoning(step)].into_iter().chain(marks).collect();
+            let details = step::grounds(step).into_iter().chain(marks).collect();
             let receives = step.kind == StepKind::Agent
                 && handoffs.iter().all(|handoff| handoff.receiver == step.agent);
             let at = if receives { entries.len() } else { 0 };

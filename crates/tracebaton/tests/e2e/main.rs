@@ -4,6 +4,7 @@ mod access;
 mod alerts;
 mod check;
 mod commands;
+mod control;
 mod crash;
 mod evidence;
 mod explain;

@@ -1,5 +1,6 @@
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
+import { AuthorityFacts } from "../../control/authority";
 import { Route } from "../../design/agents";
 import { Section } from "../../design/Card";
 import { Fact, Facts, Tokens } from "../../design/Facts";
@@ -23,7 +24,7 @@ export function Authority({
   return (
     <>
       <div className="columns">
-        <Section title="Granted">
+        <Section title="Granted, as reported">
           <Facts>
             <Fact name="Principal" otherwise={UNSTATED}>
               {handoff.principal}
@@ -39,6 +40,15 @@ export function Authority({
             </Fact>
             <Fact name="Data">{tokens(handoff.data)}</Fact>
           </Facts>
+        </Section>
+        <Section title="Seen by the control point">
+          {handoff.attestation ? (
+            <Facts>
+              <AuthorityFacts authority={handoff.attestation} />
+            </Facts>
+          ) : (
+            <p className="muted">No credential attests this handoff.</p>
+          )}
         </Section>
         <Section title="Used by the receiver">
           <Facts>

@@ -69,7 +69,7 @@ export function Task({
                 <StepLink id={id} />
                 {decision?.outcome && <Badge>{decision.outcome}</Badge>}
               </span>
-              <p className="prose">{decision?.reasoning}</p>
+              <p className="prose">{decision?.reasoning ?? decision?.ruling?.reason}</p>
             </div>
           );
         })}

@@ -4,6 +4,7 @@
 //! framework's transfer, what encloses or links to it, and the order of its neighbours. So a transfer
 //! that shows in several ways is still one hop.
 
+mod attested;
 mod chain;
 mod enclosed;
 mod hashes;
@@ -44,6 +45,7 @@ pub(super) fn find(workflow: &mut Reconstruction) {
     hops.compare_hashes();
     hops.link_chains();
     hops.read_tasks();
+    hops.attest();
 }
 
 fn receipts<'a>(workflow: &Reconstruction<'a>) -> Vec<Stamp<'a>> {
@@ -94,6 +96,7 @@ impl<'a> Hops<'_, 'a> {
             scope: None,
             tools: None,
             data: None,
+            attestation: None,
             decisions: Vec::new(),
             sent_at: Some(step.start).filter(|it| it.is_set()),
             received_at: None,

@@ -101,6 +101,18 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("POST", "/api/v1/backup", "* admin", ""),
     ("GET", "/api/v1/backup/erasure-log", "* admin", ""),
 
+    ("POST", "/api/v1/decide", "agent admin", r#"{"action":"call_tool","resource":"pay"}"#),
+    ("POST", "/oauth/token", PUBLIC, ""),
+    ("GET", "/.well-known/jwks.json", PUBLIC, ""),
+    ("GET", "/.well-known/oauth-authorization-server", PUBLIC, ""),
+    ("GET", "/api/v1/policies", READERS, ""),
+    ("POST", "/api/v1/policies/test", INVESTIGATORS, r#"{"files":{}}"#),
+    ("GET", "/api/v1/approvals", "approver admin", ""),
+    ("GET", "/api/v1/approvals/{id}", "approver admin", ""),
+    ("GET", "/api/v1/approvals/{id}/state", "agent admin", ""),
+    ("POST", "/api/v1/approvals/{id}/approve", "approver admin", ""),
+    ("POST", "/api/v1/approvals/{id}/reject", "approver admin", ""),
+
     ("GET", "/api/v1/keys", ADMINS, ""),
     ("POST", "/api/v1/keys", ADMINS, r#"{"role":"viewer"}"#),
     ("DELETE", "/api/v1/keys/{id}", ADMINS, ""),

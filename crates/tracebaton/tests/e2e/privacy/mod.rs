@@ -16,7 +16,7 @@ use tracebaton_model::Record;
 use crate::harness::{Server, eventually};
 
 /// Every file under `folder`, and every zstd frame in one, decompressed, in lower case.
-fn on_disk(folder: &Path) -> String {
+pub fn on_disk(folder: &Path) -> String {
     let mut all = String::new();
     for file in walkdir::WalkDir::new(folder).into_iter().flatten() {
         let bytes = std::fs::read(file.path()).unwrap_or_default();
@@ -96,7 +96,7 @@ async fn done(server: &Server, erasure: &Value) -> Value {
 }
 
 /// Erases, and returns the receipt.
-async fn erase(server: &Server, request: Value) -> Value {
+pub async fn erase(server: &Server, request: Value) -> Value {
     done(server, &server.post("/api/v1/erasures", request).await).await["receipt"].take()
 }
 

@@ -1,0 +1,2 @@
+mod policies;
+mod tokens;
