@@ -7,6 +7,9 @@ use utoipa::ToSchema;
 use crate::reconstruct::{Hop, HopIx, PartKind, Reconstruction, StepIx, StepKind, reconstruct};
 use crate::{HandoffId, HandoffOrigin, Leg, Shape, Verdict};
 
+/// How far back a sender's reasoning is looked for, so that a long run of handoffs costs linear time.
+const LATEST_STEPS: usize = 64;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Instrumentation {
     /// In the order of the workflow's handoffs.
@@ -97,7 +100,8 @@ impl Reconstruction<'_> {
             Aspect::Reasoning => {
                 let earlier =
                     hop.sender.map_or(&[][..], |run| self.own_steps_around(run, hop.anchor).0);
-                let last = earlier.iter().rev().take_while(|it| !self[**it].is_call());
+                let last = earlier.iter().rev().take(LATEST_STEPS);
+                let last = last.take_while(|it| !self[**it].is_call());
                 last.chain(&hop.spoken_in).any(|it| {
                     self.content(*it).outputs(PartKind::Reasoning).next().is_some()
                         || self[*it].decision().is_some_and(|it| it.reasoning.is_some())

@@ -36,6 +36,7 @@ pub use grouping::{FindingGroup, FindingGroupId, Grouping};
 pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, Verdict};
 pub use inspection::Inspection;
 pub use instrumentation::{Advice, Aspect, HopCoverage, Instrumentation, instrumentation};
+pub use prices::load_prices;
 pub use reconstruct::{Reconstruction, distinct, reconstruct};
 pub use rules::Rules;
 pub use ruling::{Attested, Authority, Ruling};

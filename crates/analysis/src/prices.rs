@@ -28,6 +28,11 @@ thread_local! {
     static RATES: RefCell<HashMap<(Text, Text, u64), Option<Rates>>> = RefCell::default();
 }
 
+/// Decodes the price list, which takes longer than checking a workflow. Otherwise its first use does.
+pub fn load_prices() {
+    let _ = genai_prices::Calculator::bundled();
+}
+
 impl Step<'_> {
     /// In US dollars; `None` if it has no tokens, or its model's price is not known.
     pub(crate) fn cost(&self, rules: &Rules) -> Option<f64> {

@@ -227,17 +227,25 @@ impl Record {
         }
     }
 
+    pub fn shares_emitter(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.emitter(), other.emitter())
+    }
+
     /// Roughly the memory that the record holds, leaving out its shared emitter.
     pub fn memory_size(&self) -> usize {
         let own = match self {
             Self::Span(span) => {
-                let events = span.events.iter().map(|event| &event.attributes);
-                let links = span.links.iter().map(|link| &link.attributes);
-                let parts = events.chain(links).map(|it| size_of::<Link>() + it.heap_size());
-                let texts = span.name.len() + span.status.message.heap_size();
-                size_of::<Span>() + texts + parts.sum::<usize>()
+                let events = span.events.iter().map(|it| (&it.name, &it.attributes));
+                let links = span.links.iter().map(|it| (&it.trace_state, &it.attributes));
+                let parts = events.chain(links);
+                let parts = parts.map(|(text, it)| size_of::<Link>() + text.len() + it.heap_size());
+                let texts = span.name.len() + span.trace_state.len();
+                size_of::<Span>() + texts + span.status.message.heap_size() + parts.sum::<usize>()
             }
-            Self::Log(log) => size_of::<Log>() + log.body.heap_size(),
+            Self::Log(log) => {
+                let texts = log.severity_text.len() + log.event_name.len();
+                size_of::<Log>() + texts + log.body.heap_size()
+            }
         };
         own + self.attributes().heap_size()
     }
@@ -334,6 +342,14 @@ impl Log {
 }
 
 impl Emitter {
+    /// Roughly the memory that it holds.
+    pub fn memory_size(&self) -> usize {
+        let names = self.scope_name.len() + self.scope_version.len();
+        let urls = self.resource_schema_url.len() + self.scope_schema_url.len();
+        let attributes = self.resource.heap_size() + self.scope_attributes.heap_size();
+        size_of::<Self>() + names + urls + attributes
+    }
+
     pub fn service(&self) -> &str {
         self.resource.text("service.name").unwrap_or("unknown_service")
     }

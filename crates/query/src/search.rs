@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tracebaton_analysis::WorkflowId;
 use tracebaton_analysis::join::{self, Key};
 use tracebaton_model::{Record, Signal, SpanId, Timestamp, TraceId, Value, is_content};
-use tracebaton_store::{Content, Page, Phrase, Scan, Summary, WorkflowFilter};
+use tracebaton_store::{Content, Page, Phrase, Scan, Summary, WorkflowFilter, unless_too_large};
 use utoipa::ToSchema;
 
 use crate::{Error, Result, View};
@@ -211,9 +211,7 @@ impl Search {
             let mut missing = page.items.len();
             for summary in page.items {
                 let matches = known.contains(&summary.id)
-                    || store
-                        .records(project, summary.id, content)
-                        .await?
+                    || unless_too_large(store.records(project, summary.id, content).await)?
                         .iter()
                         .any(|it| self.test(it).is_some());
                 if matches {

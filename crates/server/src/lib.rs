@@ -5,6 +5,7 @@ mod alerts;
 pub mod api;
 mod caller;
 mod config;
+mod connections;
 mod control;
 mod evidence;
 mod forward;
@@ -20,20 +21,20 @@ mod rules_file;
 mod siem;
 mod tls;
 mod ui;
+mod watched;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::{Listener, ListenerExt};
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracebaton_store::{NewKey, Store};
 
 use access::oidc::Provider;
+use connections::Connections;
 
 pub use access::{KEY_CACHE, declared_routes};
 pub use config::{Config, ConfigError, read_text};
@@ -75,7 +76,7 @@ type AppState = axum::extract::State<Arc<App>>;
 pub struct Server {
     /// The admin key made by a first start beyond loopback. It can never be shown again.
     pub first_key: Option<String>,
-    tls: Option<TlsAcceptor>,
+    connections: Arc<Connections>,
     http_address: SocketAddr,
     grpc_address: SocketAddr,
     app: Arc<App>,
@@ -126,14 +127,10 @@ impl Server {
             stopping: CancellationToken::new(),
         });
 
-        let mut server = Self {
-            first_key: None,
-            tls,
-            http_address,
-            grpc_address,
-            app,
-            tasks: TaskTracker::new(),
-        };
+        let tasks = TaskTracker::new();
+        let connections = Connections::new(&app.config, tls, app.stopping.clone(), tasks.clone());
+        let mut server =
+            Self { first_key: None, connections, http_address, grpc_address, app, tasks };
         server.watch(public_url).await?;
         // Last, so that no failure to start can lose it.
         server.first_key = server.app.gate.first_key().await?;
@@ -179,17 +176,7 @@ impl Server {
         let guard = guard::Guard::new(address, &self.app.config);
         let router = router.layer(middleware::from_fn_with_state(self.app.clone(), access::check));
         let router = router.layer(middleware::from_fn_with_state(Arc::new(guard), guard::check));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        match self.tls.clone() {
-            Some(acceptor) => self.spawn(tls::TlsListener::new(listener, acceptor), router),
-            None => self.spawn(listener, router),
-        }
-    }
-
-    fn spawn(&self, listener: impl Listener<Addr = SocketAddr>, router: Router<Arc<App>>) {
-        let serving = axum::serve(listener, router.with_state(self.app.clone()))
-            .with_graceful_shutdown(self.app.stopping.clone().cancelled_owned());
-        self.tasks.spawn(serving.into_future());
+        self.connections.serve(listener, address, router.with_state(self.app.clone()));
     }
 
     /// Finishes the requests under way, then seals everything.

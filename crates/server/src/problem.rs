@@ -65,6 +65,7 @@ impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::BadRequest(_) => Self::bad_request(error),
+            StoreError::TooLarge => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error),
             StoreError::Busy | StoreError::DiskFull { .. } | StoreError::Closed => {
                 Self::unavailable(error)
             }

@@ -2,53 +2,28 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::task::block_in_place;
 use tracebaton_analysis::Rules;
 
-use crate::config::read_text;
+use crate::watched::{Files, Watched};
 use crate::{App, ConfigError};
-
-/// Comparing contents works wherever the file lives and however it is replaced, where change
-/// notifications miss network mounts and the symbolic links that Kubernetes swaps.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
-
-/// An editor may empty a file before it fills it, and an empty file is valid.
-const SETTLES_IN: Duration = Duration::from_millis(100);
 
 /// Reads a rules file, and the schemas that it names relative to itself.
 pub fn read_rules(path: &Path) -> Result<Rules, ConfigError> {
-    read_noting(path, &mut Vec::new())
+    read_from(&mut Files::default(), path)
 }
 
-/// Each file that was opened, with its text if it could be read.
-type Files = Vec<(PathBuf, Option<String>)>;
-
-fn read_noting(path: &Path, files: &mut Files) -> Result<Rules, ConfigError> {
-    let mut read = |path: PathBuf| {
-        let text = read_text(&path);
-        files.push((path, text.as_ref().ok().cloned()));
-        text
-    };
-    let text = read(path.into()).map_err(ConfigError::at(path.display()))?;
-    Rules::parse(&text, |name| read(path.with_file_name(name)))
+fn read_from(files: &mut Files, path: &Path) -> Result<Rules, ConfigError> {
+    let text = files.read(path).map_err(ConfigError::at(path.display()))?;
+    Rules::parse(&text, |name| files.read(&path.with_file_name(name)))
         .map_err(ConfigError::at(path.display()))
-}
-
-fn is_unchanged(files: &Files) -> bool {
-    block_in_place(|| files.iter().all(|(path, text)| read_text(path).ok() == *text))
 }
 
 /// A file that is refused leaves the old rules in force.
 pub(crate) async fn keep_loaded(app: Arc<App>, path: PathBuf) {
+    let mut watched = Watched::default();
     loop {
-        let mut files = Files::new();
-        let read = block_in_place(|| read_noting(&path, &mut files));
-        tokio::time::sleep(SETTLES_IN).await;
-        if !is_unchanged(&files) {
-            continue;
-        }
+        let read = watched.next(|files| read_from(files, &path)).await;
         app.metrics.rules_refused.set(read.is_err().into());
         *app.rules_error.lock() = read.as_ref().err().map(ToString::to_string);
         match read {
@@ -61,9 +36,6 @@ pub(crate) async fn keep_loaded(app: Arc<App>, path: PathBuf) {
                 tracing::info!("the rules in {} are now in force", path.display());
             }
             Err(error) => tracing::error!("the old rules stay in force: {error}"),
-        }
-        while is_unchanged(&files) {
-            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 }

@@ -1,24 +1,17 @@
 //! TLS on both ports.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::serve::Listener;
 use serde::Deserialize;
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::server::TlsStream;
 
 use crate::ConfigError;
 use crate::config::read_text;
-
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 /// The `[tls]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -49,43 +42,5 @@ impl Tls {
         let mut config = config.map_err(ConfigError::at("tls"))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Arc::new(config).into())
-    }
-}
-
-/// Shakes hands with many clients at once, so that a slow one holds up nobody.
-pub struct TlsListener<L: Listener> {
-    plain: L,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<Option<(TlsStream<L::Io>, SocketAddr)>>,
-}
-
-impl<L: Listener> TlsListener<L> {
-    pub fn new(plain: L, acceptor: TlsAcceptor) -> Self {
-        Self { plain, acceptor, handshakes: JoinSet::new() }
-    }
-}
-
-impl<L: Listener<Addr = SocketAddr>> Listener for TlsListener<L> {
-    type Io = TlsStream<L::Io>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = self.plain.accept() => {
-                    let handshake = tokio::time::timeout(HANDSHAKE_TIME, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
-                }
-                Some(finished) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = finished {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.plain.local_addr()
     }
 }

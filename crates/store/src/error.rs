@@ -12,6 +12,10 @@ pub enum Error {
     Busy,
     #[error("the data folder's disk is nearly full: {free} bytes are free and {reserve} are kept")]
     DiskFull { free: u64, reserve: u64 },
+    #[error(
+        "the workflow is larger than `max_workflow_size`; its records are kept, and SQL and search reach them"
+    )]
+    TooLarge,
     #[error("a segment was replaced while it was being read")]
     Replaced,
     #[error("the store is closed")]

@@ -7,7 +7,7 @@ use tokio::sync::{Notify, watch};
 use tracebaton_model::Record;
 
 use crate::journal::Position;
-use crate::{Error, Project, Result, Store};
+use crate::{Error, Project, Result, Shares, Store};
 
 /// Long enough for a seal to make room, and well within an exporter's timeout.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -26,7 +26,9 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn new(project: Project, records: Vec<Record>) -> Self {
-        let weight = records.iter().map(Record::memory_size).sum();
+        let emitters = records.chunk_by(Record::shares_emitter).map(|run| run[0].emitter());
+        let weight = records.iter().map(Record::memory_size).sum::<usize>()
+            + emitters.map(|emitter| emitter.memory_size()).sum::<usize>();
         Self { project, records, place: 0..0, replayed: false, weight }
     }
 }
@@ -34,7 +36,7 @@ impl Delivery {
 pub struct Intake {
     budget: usize,
     /// The memory held by the inbox and by open workflows.
-    held: watch::Sender<usize>,
+    held: watch::Sender<Shares>,
     inbox: Mutex<Vec<Delivery>>,
     pub arrived: Notify,
 }
@@ -43,7 +45,7 @@ impl Intake {
     pub fn new(budget: usize) -> Self {
         Self {
             budget,
-            held: watch::Sender::new(0),
+            held: watch::Sender::default(),
             inbox: Mutex::default(),
             arrived: Notify::new(),
         }
@@ -51,8 +53,13 @@ impl Intake {
 
     /// Takes a delivery that is in the journal. Called in journal order.
     pub fn deliver(&self, delivery: Delivery) {
-        self.held.send_modify(|held| *held += delivery.weight);
-        self.inbox.lock().push(delivery);
+        let mut inbox = self.inbox.lock();
+        // Those who wait for room need not hear that there is less.
+        self.held.send_if_modified(|held| {
+            held.add(&delivery.project, delivery.weight);
+            false
+        });
+        inbox.push(delivery);
         self.arrived.notify_one();
     }
 
@@ -60,13 +67,15 @@ impl Intake {
         std::mem::take(&mut self.inbox.lock())
     }
 
-    /// Notes that what was taken weighed `before` and now weighs `after`.
-    pub fn reweigh(&self, before: usize, after: usize) {
-        self.held.send_modify(|held| *held = *held + after - before);
+    /// Notes what open workflows now hold, which is all that is left of what was taken.
+    pub fn reweigh(&self, mut held: Shares) {
+        let inbox = self.inbox.lock();
+        inbox.iter().for_each(|delivery| held.add(&delivery.project, delivery.weight));
+        self.held.send_replace(held);
     }
 
     pub fn held(&self) -> usize {
-        *self.held.borrow()
+        self.held.borrow().total()
     }
 
     /// Whether sealing should hurry, so that senders need not wait.
@@ -78,9 +87,9 @@ impl Intake {
 impl Store {
     /// Waits briefly for room in the memory budget. Call it before decoding a request, so that
     /// refusing one costs nothing.
-    pub async fn admit(&self) -> Result<()> {
+    pub async fn admit(&self, project: &Project) -> Result<()> {
         let mut held = self.intake.held.subscribe();
-        let room = held.wait_for(|held| *held < self.intake.budget);
+        let room = held.wait_for(|held| held.has_room(project, self.intake.budget));
         tokio::time::timeout(PATIENCE, room).await.map(drop).map_err(|_| Error::Busy)
     }
 
@@ -92,7 +101,7 @@ impl Store {
         if records.is_empty() {
             return Ok(());
         }
-        self.admit().await?;
+        self.admit(project).await?;
         self.screen(project, &mut records).await?;
         if records.is_empty() {
             return Ok(());

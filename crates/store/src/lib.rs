@@ -11,6 +11,7 @@
 mod audit;
 mod backup;
 mod catalog;
+mod clock;
 mod compaction;
 mod credentials;
 mod error;
@@ -26,12 +27,13 @@ mod read;
 mod rewrite;
 mod scan;
 mod segment;
+mod shares;
 mod tables;
 mod watch;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::{
     Mutex, MutexGuard, RwLock,
@@ -41,7 +43,6 @@ use tokio_util::sync::CancellationToken;
 use tracebaton_analysis::Rules;
 use tracebaton_analysis::explain::Precedents;
 use tracebaton_ledger::SigningKey;
-use tracebaton_model::Timestamp;
 
 pub use audit::{AuditEntry, AuditEvent, AuditFilter};
 pub use backup::{Restore, Restored};
@@ -51,6 +52,7 @@ pub use catalog::{
 };
 pub use catalog::{FindingFilter, Page, StoredFinding, Summary, WorkflowFilter};
 pub use catalog::{Forwarding, Parcel};
+pub use clock::now;
 pub use credentials::{ApiKey, Binding, Credentials, Grant, Holder, NewKey, Reach, Role, Session};
 pub use error::{Error, Result};
 pub use folder::{read_secret, write_secret};
@@ -61,10 +63,11 @@ pub use privacy::{
     Target,
 };
 pub use project::Project;
-pub use read::{Content, Stats};
+pub use read::{Content, Stats, unless_too_large};
 pub use scan::Scan;
 pub use segment::Version;
 pub use segment::words::Phrase;
+pub use shares::Shares;
 pub use tables::{Piece, Selection, Snapshot, Table};
 pub use watch::{Announced, Load, Observer};
 
@@ -84,6 +87,8 @@ pub struct Settings {
     pub seal_after: Duration,
     /// The bytes that unsealed records may hold in memory.
     pub memory_budget: usize,
+    /// A workflow whose sealed records would hold more is stored, but never read as a whole.
+    pub max_workflow_size: usize,
     /// Ingest stops with less free disk than this. By default a tenth of the disk, at most 256 MiB.
     pub min_free_disk: Option<u64>,
     /// Where the signing and pseudonym keys are. By default `keys` in the data folder.
@@ -99,6 +104,7 @@ impl Default for Settings {
         Self {
             seal_after: Duration::from_secs(10),
             memory_budget: 192 << 20,
+            max_workflow_size: 1 << 30,
             min_free_disk: None,
             keys: None,
             forwarding: Forwarding::default(),
@@ -117,6 +123,8 @@ pub struct Store {
     in_use: RwLock<()>,
     /// Held for reading through a rewrite, and for writing to keep all segments where they are.
     rewriting: RwLock<()>,
+    /// Held while a large workflow is read, so that few are in memory at once.
+    reading_large: Mutex<()>,
     privacy: Privacy,
     catalog: Catalog,
     segments: Segments,
@@ -155,6 +163,7 @@ impl Store {
             open: Mutex::new(Open::new(catalog.next_number().await?)),
             in_use: RwLock::new(()),
             rewriting: RwLock::new(()),
+            reading_large: Mutex::new(()),
             privacy: Privacy::new(keys, segments.screen.clone()),
             rules: Arc::new(rules).into(),
             past_rules: quick_cache::sync::Cache::new(16),
@@ -210,8 +219,4 @@ impl Store {
     pub fn watch_findings(&self) -> Receiver<()> {
         self.findings_changed.subscribe()
     }
-}
-
-pub fn now() -> Timestamp {
-    SystemTime::now().into()
 }

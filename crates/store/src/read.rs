@@ -10,10 +10,10 @@ use tracebaton_analysis::{Due, Finding, Moment, Workflow, WorkflowId};
 use tracebaton_model::{Record, TraceId, Withheld};
 
 use crate::catalog::Revision;
-use crate::open::{GroupId, Open, TOO_LARGE, derive, drop_repeats};
+use crate::open::{GroupId, Open, derive, drop_repeats};
 use crate::segment::{Number, Operation};
 use crate::{
-    FindingFilter, Page, Project, Result, Store, StoredFinding, Summary, WorkflowFilter, now,
+    Error, FindingFilter, Page, Project, Result, Store, StoredFinding, Summary, WorkflowFilter, now,
 };
 
 /// Whether an answer includes content.
@@ -39,6 +39,11 @@ pub struct Stats {
     pub workflows: u64,
     /// Acknowledged records that are not yet checked and sealed.
     pub pending: u64,
+}
+
+/// For work over many workflows, which passes over one that is too large to read.
+pub fn unless_too_large(records: Result<Vec<Record>>) -> Result<Vec<Record>> {
+    if matches!(records, Err(Error::TooLarge)) { Ok(Vec::new()) } else { records }
 }
 
 pub enum Found {
@@ -103,11 +108,29 @@ impl Store {
         key: Key,
         content: Content,
     ) -> Result<Vec<Record>> {
-        let mut open = self.open.lock().await;
-        let found = self.locate(&mut open, project, key).await?;
-        let (bases, mut fresh) = found.map(|it| it.parts(&open)).unwrap_or_default();
-        let extents =
-            self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await?;
+        self.records_within(self.settings.max_workflow_size, project, key, content).await
+    }
+
+    pub(crate) async fn records_within(
+        &self,
+        limit: usize,
+        project: &Project,
+        key: Key,
+        content: Content,
+    ) -> Result<Vec<Record>> {
+        let mut turn = None;
+        let (open, bases, mut fresh) = loop {
+            let mut open = self.open.lock().await;
+            let found = self.locate(&mut open, project, key).await?;
+            let (bases, fresh) = found.map(|it| it.parts(&open)).unwrap_or_default();
+            match bases.iter().map(|base| base.weight).sum::<usize>() {
+                weight if weight > limit => return Err(Error::TooLarge),
+                weight if weight > self.settings.large_workflow() && turn.is_none() => drop(open),
+                _ => break (open, bases, fresh),
+            }
+            turn = Some(self.reading_large.lock().await);
+        };
+        let extents = self.extents_of(&bases).await?;
         let _in_use = self.in_use.read().await;
         drop(open);
 
@@ -181,12 +204,19 @@ impl Store {
         let quoting = content == Content::Shown && findings.iter().any(|it| it.quotes_content);
         workflow.findings = findings.into_iter().map(|stored| stored.finding).collect();
         let outdated = base.is_stale() || !fresh.is_empty();
-        if !(quoting || outdated) || base.weight > TOO_LARGE {
+        let weight: usize = bases.iter().map(|base| base.weight).sum();
+        let is_large = weight > self.settings.large_workflow();
+        let turn = is_large.then(|| self.reading_large.try_lock());
+        // While another is being read, the last reading of a large workflow has to do.
+        let can_reread = weight <= self.settings.max_workflow_size && !matches!(turn, Some(Err(_)));
+        if !((quoting || outdated) && can_reread) {
             return Ok(Some((workflow, moment)));
         }
 
-        let mut sealed = self.read_sealed(project, &bases).await?;
+        let (extents, in_use) = (self.extents_of(&bases).await?, self.in_use.read().await);
         drop(open);
+        let mut sealed = self.read_sealed(project, &bases, &extents).await?;
+        drop(in_use);
         sealed.records.extend(fresh);
         let (_, rules) = self.rules_of(base).await?;
         let Some(reread) = block_in_place(|| derive(&sealed.records, &rules, &sealed.carried))

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tracebaton_model::{Record, Timestamp, Withheld};
 
 use crate::segment::Segment;
-use crate::{Content, Error, Phrase, Project, Result, Store};
+use crate::{Content, Phrase, Project, Result, Store};
 
 /// Extents are read in growing batches: a search that ends early reads little, a long one reads well.
 const FIRST_BATCH: usize = 32;
@@ -89,8 +89,14 @@ impl Store {
             Ok(Some(ordinals)) if ordinals.is_empty() => return Ok(Visit::Finished),
             Ok(Some(ordinals)) => self.catalog.extents_at(segment.id, &ordinals).await?,
             Ok(None) => self.catalog.extents_in(&[segment.id]).await?,
-            Err(Error::Objects(object_store::Error::NotFound { .. })) => Vec::new(),
-            Err(error) => return Err(error),
+            // Unless the segment has been replaced, its records are read without the filter's help.
+            Err(error) => {
+                let extents = self.catalog.extents_in(&[segment.id]).await?;
+                if !extents.is_empty() {
+                    tracing::error!("a word filter is unreadable: {error}");
+                }
+                extents
+            }
         };
         if extents.is_empty() {
             return Ok(Visit::Replaced);

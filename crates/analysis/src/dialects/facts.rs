@@ -41,6 +41,28 @@ pub(crate) struct Facts<'a> {
     pub flattened: bool,
 }
 
+/// A name is copied to every step, handoff and finding of its agent, so a long one is cut short.
+pub(super) fn shortened(name: &str) -> &str {
+    const LONGEST_NAME: usize = 512;
+    &name[..name.floor_char_boundary(LONGEST_NAME)]
+}
+
+impl Facts<'_> {
+    pub(super) fn shorten_names(&mut self) {
+        let target = self.transfer.as_deref_mut().and_then(|transfer| match transfer {
+            Transfer::Passes(name) => name.as_mut(),
+            Transfer::Calls(name) | Transfer::Hosts(name) | Transfer::Suggests(name) => Some(name),
+            Transfer::ByArgument => None,
+        });
+        for name in self.agent.iter_mut().chain(target) {
+            if shortened(name).len() < name.len() {
+                *name = shortened(name).into();
+            }
+        }
+        (self.version, self.user) = (self.version.map(shortened), self.user.map(shortened));
+    }
+}
+
 /// How sure a dialect is that a span of kind `Agent` is one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Standing {

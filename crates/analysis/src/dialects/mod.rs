@@ -126,6 +126,7 @@ pub(crate) fn read(steps: &mut [Step]) {
         }
     }
     Dialects(present).iter().for_each(|dialect| (dialect.refine)(steps));
+    steps.iter_mut().for_each(|step| step.facts.shorten_names());
 }
 
 /// Adds the content of the step's own record to the draft. The first dialect to fill a side has it.

@@ -3,6 +3,7 @@
 use tracebaton_model::{Text, Value};
 
 use super::Json;
+use super::facts::shortened;
 
 /// The order matters: ids come first, then the terms of a handoff, and a receiver's fields stand together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -128,7 +129,8 @@ impl<'a> Stamp<'a> {
     pub fn label(&self, field: Field) -> Option<Text> {
         match self.get(field)? {
             Value::Int(number) => Some(compact_str::format_compact!("{number}")),
-            _ => self.str(field).map(Text::from),
+            _ if field == Field::Reference => self.str(field).map(Text::from),
+            _ => self.str(field).map(shortened).map(Text::from),
         }
     }
 

@@ -97,11 +97,16 @@ impl Fingerprint {
                     (&event.name, event.time).hash(&mut fields);
                     mark.add(&event.attributes);
                 }
-                span.links.iter().for_each(|link| (link.trace_id, link.span_id).hash(&mut fields));
+                for link in &span.links {
+                    (link.trace_id, link.span_id, &link.trace_state).hash(&mut fields);
+                    mark.add(&link.attributes);
+                }
+                (&span.trace_state, span.dropped_attributes).hash(&mut fields);
                 &span.status.message
             }
             Record::Log(log) => {
                 (log.observed, log.severity, &log.event_name).hash(&mut fields);
+                (&log.severity_text, log.flags, log.dropped_attributes).hash(&mut fields);
                 &log.body
             }
         };

@@ -11,6 +11,7 @@ mod python;
 mod spelling;
 mod text;
 
+use std::cell::Cell;
 use std::io::{self, Read};
 
 use crate::{Batch, DecodeError};
@@ -21,6 +22,11 @@ const TOO_LARGE: &str = "one piece of the file is larger than 1 GiB; write it in
 
 /// A length-prefixed file of compressed messages, itself compressed, has this many.
 const MOST_WRAPPERS: usize = 3;
+
+/// Long conversations compress a thousandfold. A file that unpacks to far more is a bomb.
+const MOST_UNPACKED_PER_BYTE: u64 = 10_000;
+const ALWAYS_UNPACKED: u64 = 64 << 20;
+const BOMB: &str = "it unpacks to more than 10,000 times its size";
 
 /// What a file turned out to be.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,23 +54,27 @@ pub fn read(
         doubtful: Batch::default(),
         frame: None,
     };
-    unwrap(&mut source, &mut sink, 0)?;
+    unwrap(&mut source, &mut sink, 0, &Cell::new(ALWAYS_UNPACKED))?;
     sink.finish()
 }
 
-fn unwrap(source: &mut dyn Read, sink: &mut Sink, wrappers: usize) -> io::Result<()> {
-    let (mut source, mut head) = (UntilError { source, error: None }, Vec::new());
+/// `credit` is how many more bytes may be unpacked, given how many of the file have been read.
+fn unwrap(
+    source: &mut dyn Read,
+    sink: &mut Sink,
+    wrappers: usize,
+    credit: &Cell<u64>,
+) -> io::Result<()> {
+    let mut source = UntilError { source, error: None, is_file: wrappers == 0, credit };
+    let mut head = Vec::new();
     (&mut source).take(16 << 10).read_to_end(&mut head)?;
     let mut whole = head.as_slice().chain(&mut source);
+    let inner = |source: &mut dyn Read, sink: &mut Sink| unwrap(source, sink, wrappers + 1, credit);
     let result = match head[..] {
         _ if wrappers > MOST_WRAPPERS => Err(io::Error::other("it is compressed too many times")),
-        [0x1f, 0x8b, ..] => {
-            unwrap(&mut flate2::read::MultiGzDecoder::new(whole), sink, wrappers + 1)
-        }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => unwrap(&mut zstd::Decoder::new(whole)?, sink, wrappers + 1),
-        [0..=8, _, _, _, b'\n' | b'{' | 0x28, ..] => {
-            binary::read_frames(&mut whole, sink, |frame, sink| unwrap(frame, sink, wrappers + 1))
-        }
+        [0x1f, 0x8b, ..] => inner(&mut flate2::read::MultiGzDecoder::new(whole), sink),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => inner(&mut zstd::Decoder::new(whole)?, sink),
+        [0..=8, _, _, _, b'\n' | b'{' | 0x28, ..] => binary::read_frames(&mut whole, sink, inner),
         // A request starts with the same byte as a blank line, but text never holds the other one.
         [0x0a, ..] if head.contains(&0x12) => binary::read_protobuf(&mut whole, sink),
         _ => text::read(&mut whole, sink),
@@ -76,6 +86,8 @@ fn unwrap(source: &mut dyn Read, sink: &mut Sink, wrappers: usize) -> io::Result
 struct UntilError<'a> {
     source: &'a mut dyn Read,
     error: Option<io::Error>,
+    is_file: bool,
+    credit: &'a Cell<u64>,
 }
 
 impl Read for UntilError<'_> {
@@ -84,7 +96,18 @@ impl Read for UntilError<'_> {
             match self.source.read(buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => self.error = Some(error),
-                read => return read,
+                Ok(count) if self.is_file => {
+                    self.credit
+                        .update(|it| it.saturating_add(count as u64 * MOST_UNPACKED_PER_BYTE));
+                    return Ok(count);
+                }
+                Ok(count) if count as u64 > self.credit.get() => {
+                    self.error = Some(io::Error::other(BOMB));
+                }
+                Ok(count) => {
+                    self.credit.update(|it| it - count as u64);
+                    return Ok(count);
+                }
             }
         }
         Ok(0)

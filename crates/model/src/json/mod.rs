@@ -41,7 +41,7 @@ impl<'a> Json<'a> {
         Self {
             parser: Jiter::new(bytes).with_allow_inf_nan(),
             problem: None,
-            allowance: Allowance::for_input(bytes),
+            allowance: Allowance::of(Allowance::usual(bytes)),
         }
     }
 

@@ -4,9 +4,21 @@ pub mod json;
 pub mod protobuf;
 pub mod response;
 
-use std::sync::Arc;
+use crate::allowance::{Allowance, OVERSPENT};
+use crate::{Batch, DecodeError, Receipt, Record, Signal};
 
-use crate::{DecodeError, Record, Signal};
+/// A decoder that gives up, with `None`, once its records would take more than so many bytes.
+pub type DecodeWithin = fn(Signal, &[u8], &Receipt, usize) -> Result<Option<Batch>, DecodeError>;
+
+fn decode_with(
+    decode: DecodeWithin,
+    signal: Signal,
+    request: &[u8],
+    receipt: &Receipt,
+) -> Result<Batch, DecodeError> {
+    let batch = decode(signal, request, receipt, Allowance::usual(request))?;
+    batch.ok_or_else(|| error_at(signal, &[], format!("it {OVERSPENT}")))
+}
 
 /// The names of a request's three nested lists: resources, scopes and records.
 fn lists(signal: Signal) -> [&'static str; 3] {
@@ -25,7 +37,6 @@ fn error_at(signal: Signal, path: &[usize], cause: String) -> DecodeError {
 
 /// The records of `signal`, in runs that share an emitter.
 fn groups(signal: Signal, records: &[Record]) -> impl Iterator<Item = &[Record]> {
-    let together =
-        |a: &Record, b: &Record| a.signal() == b.signal() && Arc::ptr_eq(a.emitter(), b.emitter());
+    let together = |a: &Record, b: &Record| a.signal() == b.signal() && a.shares_emitter(b);
     records.chunk_by(together).filter(move |group| group[0].signal() == signal)
 }

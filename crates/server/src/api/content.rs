@@ -10,7 +10,9 @@ use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use tracebaton_model::{Attributes, CONTENT_EVENT, Log, Record, SpanId, TraceId, Value, Withheld};
+use tracebaton_model::{
+    Attributes, Batch, CONTENT_EVENT, Log, Record, SpanId, TraceId, Value, Withheld,
+};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -35,23 +37,25 @@ async fn put_content(
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode> {
-    let body = app.ingest.read(body).await?;
-    let body = app.ingest.decompress(Compression::of(&headers)?, &body.bytes)?;
-    let text = str::from_utf8(&body).map_err(|cause| {
-        Problem::bad_request(format!(
-            "content must be UTF-8 text, so that it can be masked: {cause}"
-        ))
-    })?;
-    // It has no time of its own, so that the same upload sent twice is one record.
-    let log = Log {
-        trace_id: Some(trace_id),
-        span_id: Some(span_id),
-        event_name: CONTENT_EVENT.into(),
-        body: Value::from_text(text.into()),
-        receipt: caller.receipt(),
-        ..Log::new(Arc::default())
+    let decode = |body: &[u8], _| {
+        let text = str::from_utf8(body).map_err(|cause| {
+            Problem::bad_request(format!(
+                "content must be UTF-8 text, so that it can be masked: {cause}"
+            ))
+        })?;
+        // It has no time of its own, so that the same upload sent twice is one record.
+        let log = Log {
+            trace_id: Some(trace_id),
+            span_id: Some(span_id),
+            event_name: CONTENT_EVENT.into(),
+            body: Value::from_text(text.into()),
+            receipt: caller.receipt(),
+            ..Log::new(Arc::default())
+        };
+        Ok(Some(Batch { records: vec![log.into()], ..Batch::default() }))
     };
-    app.keep(&caller, vec![log.into()]).await?;
+    let body = app.ingest.read(&caller.project, body).await?;
+    app.receive(&caller, &body.bytes, Compression::of(&headers)?, decode).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -205,7 +205,8 @@ impl App {
             earlier.extend(self.writers_of(caller, &text, reasons.step.time).await?);
         }
         for key in earlier.into_iter().unique() {
-            let records = self.store.records(&caller.project, key, caller.content).await?;
+            let records = self.store.records(&caller.project, key, caller.content).await;
+            let records = tracebaton_store::unless_too_large(records)?;
             block_in_place(|| {
                 if let Some(earlier) = reconstruct(&records) {
                     reasons.follow_into(&earlier, workflow.session_id.as_deref());

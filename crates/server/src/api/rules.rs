@@ -129,7 +129,8 @@ pub(super) async fn read(
         filter.limit = Some(left);
         let page = app.store.workflows(&caller.project, &filter).await?;
         for summary in &page.items {
-            let records = app.store.records(&caller.project, summary.id, caller.content).await?;
+            let records = app.store.records(&caller.project, summary.id, caller.content).await;
+            let records = tracebaton_store::unless_too_large(records)?;
             block_in_place(|| visit(&records));
         }
         (left, filter.cursor) = (left - page.items.len(), page.next);

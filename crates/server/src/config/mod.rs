@@ -2,6 +2,7 @@
 
 mod environment;
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -27,6 +28,9 @@ pub struct Config {
     pub memory_budget: ByteSize,
     pub min_free_disk: Option<ByteSize>,
     pub max_request_size: ByteSize,
+    pub max_workflow_size: ByteSize,
+    pub max_connections: NonZero<usize>,
+    pub client_timeout: Interval,
     pub allowed_hosts: Vec<String>,
     pub keys: Option<PathBuf>,
     pub session_lifetime: Interval,
@@ -57,6 +61,10 @@ impl Default for Config {
             memory_budget: ByteSize(store.memory_budget as u64),
             min_free_disk: None,
             max_request_size: ByteSize::mib(64),
+            max_workflow_size: ByteSize(store.max_workflow_size as u64),
+            max_connections: const { NonZero::new(10_000).unwrap() },
+            // Longer than the minute for which load balancers keep an unused connection.
+            client_timeout: Interval(Duration::from_secs(75)),
             allowed_hosts: Vec::new(),
             keys: None,
             session_lifetime: Interval(Duration::from_secs(8 * 3600)),
@@ -106,10 +114,16 @@ impl Config {
         let variables = variables
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let config = environment::overlay(table, variables)?;
-        if config.memory_budget < ByteSize::kib(64) {
-            return Err(ConfigError::at("memory_budget")(
-                "give a size with its unit, such as \"192 MiB\"",
-            ));
+        for (key, size) in [
+            ("memory_budget", config.memory_budget),
+            ("max_request_size", config.max_request_size),
+            ("max_workflow_size", config.max_workflow_size),
+        ] {
+            if size < ByteSize::kib(64) {
+                return Err(ConfigError::at(key)(
+                    "give at least 64 KiB, with its unit: \"192 MiB\"",
+                ));
+            }
         }
         Ok(config)
     }
@@ -122,6 +136,7 @@ impl Config {
         Ok(Settings {
             seal_after: self.seal_after.0,
             memory_budget: self.memory_budget.as_u64() as usize,
+            max_workflow_size: self.max_workflow_size.as_u64() as usize,
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             keys: self.keys.clone(),
             forwarding: self.forward.wanted(),

@@ -1,26 +1,48 @@
-//! Reads a request's body within the limits on size, time and memory.
+//! Reads a request's body within the limits on size and memory.
 
 use std::borrow::Cow;
 use std::io::Read;
-use std::time::Duration;
 
-use axum::body::Body;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use bytesize::ByteSize;
 use futures::StreamExt;
-use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, timeout_at};
+use tracebaton_store::Project;
 
 use super::Limits;
 use crate::problem::{Problem, Result};
 
-/// The longest that a client may take to send a body.
-const TIMEOUT: Duration = Duration::from_secs(60);
-
-/// A body, which counts against the server's buffer while it is held.
+/// A body, which counts against its project's share of the server's buffer while it is held.
 pub struct Buffered<'a> {
     pub bytes: Vec<u8>,
-    _permits: Option<SemaphorePermit<'a>>,
+    counted: usize,
+    project: Project,
+    limits: &'a Limits,
+}
+
+impl Buffered<'_> {
+    fn append(mut self, chunk: &[u8]) -> Result<Self> {
+        let limits = self.limits;
+        if self.bytes.len() + chunk.len() > limits.max_request_size {
+            return Err(limits.too_large());
+        }
+        {
+            let mut buffered = limits.buffered.lock();
+            if !buffered.has_room(&self.project, (2 * limits.max_request_size).max(32 << 20)) {
+                return Err(super::too_many_requests());
+            }
+            buffered.add(&self.project, chunk.len());
+        }
+        self.counted += chunk.len();
+        self.bytes.extend_from_slice(chunk);
+        Ok(self)
+    }
+}
+
+impl Drop for Buffered<'_> {
+    fn drop(&mut self) {
+        self.limits.buffered.lock().remove(&self.project, self.counted);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,22 +54,38 @@ pub enum Compression {
 
 impl Compression {
     pub fn of(headers: &HeaderMap) -> Result<Self> {
-        let named =
-            headers.get(header::CONTENT_ENCODING).map(|it| it.as_bytes().to_ascii_lowercase());
-        match named.as_deref() {
+        Self::named_by(&header::CONTENT_ENCODING, headers)
+    }
+
+    pub(super) fn named_by(header: &HeaderName, headers: &HeaderMap) -> Result<Self> {
+        match headers.get(header).map(|it| it.as_bytes().to_ascii_lowercase()).as_deref() {
             None | Some(b"" | b"identity") => Ok(Self::None),
             Some(b"gzip" | b"x-gzip") => Ok(Self::Gzip),
             Some(b"zstd") => Ok(Self::Zstd),
             Some(_) => Err(Problem::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Content-Encoding must be gzip, zstd or identity",
+                format!("{header} must be gzip, zstd or identity"),
             )),
         }
+    }
+
+    /// `None` if it unpacks to more than `limit`.
+    pub fn unpack(self, body: &[u8], limit: usize) -> Result<Option<Cow<'_, [u8]>>> {
+        let invalid =
+            |cause| Problem::bad_request(format!("the body cannot be decompressed: {cause}"));
+        let reader: Box<dyn Read> = match self {
+            Self::None => return Ok(Some(body.into())),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(body)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(body).map_err(invalid)?),
+        };
+        let mut plain = Vec::with_capacity(limit + 1);
+        reader.take(limit as u64 + 1).read_to_end(&mut plain).map_err(invalid)?;
+        Ok((plain.len() <= limit).then_some(plain.into()))
     }
 }
 
 impl Limits {
-    fn too_large(&self) -> Problem {
+    pub(super) fn too_large(&self) -> Problem {
         let limit = ByteSize(self.max_request_size as u64);
         let detail = format!(
             "the request is larger than {limit}; send smaller batches, or raise `max_request_size`"
@@ -57,50 +95,28 @@ impl Limits {
 
     /// A refused body is still read to its end, up to a point: a client that is cut off while it
     /// writes never sees the answer, and tries again.
-    pub async fn read(&self, body: Body) -> Result<Buffered<'_>> {
-        let (mut chunks, deadline) = (body.into_data_stream(), Instant::now() + TIMEOUT);
-        let (mut held, mut permits, mut size) = (Ok(Vec::new()), None::<SemaphorePermit>, 0);
-        let slow =
-            |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
-        while size <= 4 * self.max_request_size
-            && let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(slow)?
-        {
-            let chunk = chunk.map_err(|_| Problem::bad_request("the body was cut short"))?;
-            let wanted = (size + chunk.len()).div_ceil(1024) - size.div_ceil(1024);
-            size += chunk.len();
-            match (&mut held, self.buffered.try_acquire_many(wanted as u32)) {
-                _ if size > self.max_request_size => {
-                    (held, permits) = (Err(self.too_large()), None)
-                }
-                (Err(_), _) => {}
-                (Ok(_), Err(_)) => {
-                    (held, permits) =
-                        (Err(Problem::unavailable("too many requests are under way")), None);
-                }
-                (Ok(held), Ok(mut more)) => {
-                    held.push(chunk);
-                    permits.take().into_iter().for_each(|earlier| more.merge(earlier));
-                    permits = Some(more);
-                }
-            }
-        }
-        Ok(Buffered { bytes: held?.concat(), _permits: permits })
-    }
-
-    pub fn decompress<'a>(
-        &self,
-        compression: Compression,
-        body: &'a [u8],
-    ) -> Result<Cow<'a, [u8]>> {
-        let invalid =
-            |cause| Problem::bad_request(format!("the body cannot be decompressed: {cause}"));
-        let reader: Box<dyn Read> = match compression {
-            Compression::None => return Ok(body.into()),
-            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(body)),
-            Compression::Zstd => Box::new(zstd::Decoder::with_buffer(body).map_err(invalid)?),
+    pub async fn read(&self, project: &Project, body: Body) -> Result<Buffered<'_>> {
+        let (announced, mut size) = (body.size_hint().lower(), 0);
+        let mut held = if announced > self.max_request_size as u64 {
+            Err(self.too_large())
+        } else {
+            // What a client only announces takes little, since it may never send it.
+            let bytes = Vec::with_capacity((announced as usize).min(4 << 20));
+            Ok(Buffered { bytes, counted: 0, project: project.clone(), limits: self })
         };
-        let mut plain = Vec::with_capacity((4 * body.len()).min(self.max_request_size));
-        reader.take(self.max_request_size as u64 + 1).read_to_end(&mut plain).map_err(invalid)?;
-        if plain.len() > self.max_request_size { Err(self.too_large()) } else { Ok(plain.into()) }
+        let mut chunks = body.into_data_stream();
+        while size <= 4 * self.max_request_size
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk.map_err(|cause| {
+                Problem::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    format!("the body is incomplete: {cause}"),
+                )
+            })?;
+            size += chunk.len();
+            held = held.and_then(|held| held.append(&chunk));
+        }
+        held
     }
 }

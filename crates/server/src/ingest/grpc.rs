@@ -1,25 +1,26 @@
-//! OTLP over gRPC. tonic does the framing, and hands over each message as bytes.
+//! OTLP over gRPC. An export is one message each way, behind a flag and a length.
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use bytes::{Buf, BufMut, Bytes};
-use futures::future::BoxFuture;
-use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
-use tonic::server::{Grpc, UnaryService};
+use http_body_util::BodyExt;
 use tonic::{Code, Status};
 use tracebaton_model::Signal;
 use tracebaton_model::otlp::protobuf;
 
+use super::body::Compression;
 use super::reply::Outcome;
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
 use crate::{App, AppState};
+
+const ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+const ACCEPTED: [(&str, &str); 1] = [("grpc-accept-encoding", "gzip,zstd,identity")];
 
 pub fn router() -> Router<Arc<App>> {
     let services = [
@@ -30,7 +31,7 @@ pub fn router() -> Router<Arc<App>> {
     let router = services.into_iter().fold(Router::new(), |router, (service, signal)| {
         let handler = move |State(app): AppState, caller: Caller, request: Request| async move {
             let answer = export(&app, caller, signal, request).await;
-            answer.unwrap_or_else(|problem| status(&app, problem).into_http())
+            (ACCEPTED, answer.map_or_else(|problem| status(&app, problem).into_http(), reply))
         };
         router.route(&format!("/opentelemetry.proto.collector.{service}/Export"), post(handler))
     });
@@ -48,41 +49,28 @@ async fn export(
     caller: Caller,
     signal: Option<Signal>,
     request: Request,
-) -> Result<Response> {
+) -> Result<Outcome> {
     let (head, body) = request.into_parts();
-    // Reading it first applies the limits, and OTLP's code for a message that is too large.
-    let mut body = app.ingest.read(body).await?;
-    // A message's first byte says whether it is compressed.
-    let _turn = app.take_turn(body.bytes.len(), body.bytes.starts_with(&[1])).await?;
-    let request = Request::from_parts(head, Body::from(std::mem::take(&mut body.bytes)));
-    let mut grpc = Grpc::new(Raw)
-        .accept_compressed(CompressionEncoding::Gzip)
-        .accept_compressed(CompressionEncoding::Zstd)
-        .max_decoding_message_size(app.ingest.max_request_size);
-    Ok(grpc.unary(Export { app, caller: &caller, signal }, request).await.map(Body::new))
+    let body = app.ingest.read(&caller.project, body).await?;
+    let is_whole = |length: &[u8; 4], it: &[u8]| u32::from_be_bytes(*length) as usize == it.len();
+    let (compression, message) = match body.bytes.split_first_chunk::<5>() {
+        Some(([0, length @ ..], it)) if is_whole(length, it) => (Compression::None, it),
+        Some(([1, length @ ..], it)) if is_whole(length, it) => {
+            (Compression::named_by(&ENCODING, &head.headers)?, it)
+        }
+        _ => return Err(Problem::bad_request("the body is not one gRPC message")),
+    };
+    let Some(signal) = signal else { return Ok(Outcome::of_metrics()) };
+    app.export(&caller, (signal, protobuf::decode_within), message, compression).await
 }
 
-#[derive(Clone, Copy)]
-struct Export<'a> {
-    app: &'a App,
-    caller: &'a Caller,
-    signal: Option<Signal>,
-}
-
-impl<'a> UnaryService<Bytes> for Export<'a> {
-    type Response = Vec<u8>;
-    type Future = BoxFuture<'a, Result<tonic::Response<Vec<u8>>, Status>>;
-
-    fn call(&mut self, request: tonic::Request<Bytes>) -> Self::Future {
-        let (Self { app, caller, signal }, message) = (*self, request.into_inner());
-        Box::pin(async move {
-            let Some(signal) = signal else {
-                return Ok(Outcome::of_metrics().to_protobuf().into());
-            };
-            let outcome = app.accept(caller, protobuf::decode(signal, &message, &caller.receipt()));
-            Ok(outcome.await.map_err(|problem| status(app, problem))?.to_protobuf().into())
-        })
-    }
+fn reply(outcome: Outcome) -> Response {
+    let message = outcome.to_protobuf();
+    let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+    let status = (HeaderName::from_static("grpc-status"), HeaderValue::from(Code::Ok as i32));
+    let trailers = std::future::ready(Some(Ok(HeaderMap::from_iter([status]))));
+    let body = Body::new(Body::from(framed).with_trailers(trailers));
+    ([(header::CONTENT_TYPE, "application/grpc")], body).into_response()
 }
 
 pub fn status(app: &App, problem: Problem) -> Status {
@@ -97,44 +85,8 @@ pub fn code(status: StatusCode) -> Code {
         StatusCode::FORBIDDEN => Code::PermissionDenied,
         StatusCode::REQUEST_TIMEOUT => Code::DeadlineExceeded,
         StatusCode::PAYLOAD_TOO_LARGE => Code::ResourceExhausted,
+        StatusCode::UNSUPPORTED_MEDIA_TYPE => Code::Unimplemented,
         _ if status.is_client_error() => Code::InvalidArgument,
         _ => Code::Unavailable,
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Raw;
-
-impl Codec for Raw {
-    type Encode = Vec<u8>;
-    type Decode = Bytes;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for Raw {
-    type Item = Vec<u8>;
-    type Error = Status;
-
-    fn encode(&mut self, message: Vec<u8>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        out.put_slice(&message);
-        Ok(())
-    }
-}
-
-impl Decoder for Raw {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(message.copy_to_bytes(message.remaining())))
     }
 }

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use prost::Message;
 use tracebaton_model::Signal;
-use tracebaton_model::otlp::{json, protobuf, response::Status};
+use tracebaton_model::otlp::{DecodeWithin, json, protobuf, response::Status};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -88,19 +88,15 @@ async fn receive(
     headers: &HeaderMap,
     body: Body,
 ) -> Result<Outcome> {
-    let body = app.ingest.read(body).await?;
+    let body = app.ingest.read(&caller.project, body).await?;
     let unsupported = "Content-Type must be application/x-protobuf or application/json";
-    let decode = match Encoding::of(headers) {
-        Some(Encoding::Protobuf) => protobuf::decode,
-        Some(Encoding::Json) => json::decode,
+    let decode: DecodeWithin = match Encoding::of(headers) {
+        Some(Encoding::Protobuf) => protobuf::decode_within,
+        Some(Encoding::Json) => json::decode_within,
         None => return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, unsupported)),
     };
     let Some(signal) = signal else { return Ok(Outcome::of_metrics()) };
-    let compression = Compression::of(headers)?;
-    let _turn = app.take_turn(body.bytes.len(), compression != Compression::None).await?;
-    let batch =
-        decode(signal, &app.ingest.decompress(compression, &body.bytes)?, &caller.receipt());
-    app.accept(&caller, batch).await
+    app.export(&caller, (signal, decode), &body.bytes, Compression::of(headers)?).await
 }
 
 fn respond(app: &App, headers: &HeaderMap, count: &str, outcome: Result<Outcome>) -> Response {

@@ -1,62 +1,162 @@
 //! The one way in for records: decode, mask, journal. The transports only differ in framing.
+//!
+//! A request's size says little about the memory that it needs. So it is given room for what
+//! telemetry of its size usually needs, and if that is too little, queues again for more.
 
 pub mod body;
 pub mod grpc;
 pub mod http;
 mod reply;
+mod turns;
 
-use std::num::NonZero;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, SemaphorePermit};
-use tracebaton_model::{Batch, DecodeError, Record};
+use axum::http::StatusCode;
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+use tracebaton_model::otlp::DecodeWithin;
+use tracebaton_model::{Batch, DecodeError, Record, Signal};
+use tracebaton_store::{Project, Shares};
 
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
 use crate::{App, Config};
+use body::Compression;
 use reply::Outcome;
+use turns::{Turn, Turns};
 
-/// The most permits that one request takes. There are enough for two such requests a core.
-const UNPACKING_SHARE: u32 = 16;
+/// Room is this many times a request's size, again so if it is compressed, and again at each try.
+const GROWTH: usize = 8;
+/// A request that needs more room than this is not worked on by a thread that serves others.
+const LONG_WORK: usize = 32 << 20;
+/// Well within an exporter's timeout.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Once a project's other requests hold this much, one that would have to wait is refused at once.
+const MOST_WAITING: usize = 32 << 20;
+
+/// Each stored record repeats its resource and scope, and may be a workflow of its own.
+const LARGEST_EMITTER: usize = 64 << 10;
+const COST_OF_A_RECORD: usize = 2 << 10;
 
 /// What bounds the memory of requests that the store has not yet taken.
 pub struct Limits {
     max_request_size: usize,
-    /// One permit for each KiB of request body being held.
-    buffered: Semaphore,
-    /// About one permit for each MiB that is being decoded or awaits its acknowledgement.
-    unpacking: Semaphore,
+    /// The bodies being held.
+    buffered: Mutex<Shares>,
+    turns: Turns,
 }
 
 impl Limits {
     pub fn new(config: &Config) -> Self {
         let max_request_size = config.max_request_size.as_u64().min(1 << 30) as usize;
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self {
-            max_request_size,
-            buffered: Semaphore::new((2 * max_request_size).max(32 << 20) >> 10),
-            unpacking: Semaphore::new(2 * cores * UNPACKING_SHARE as usize),
+        Self { max_request_size, buffered: Mutex::default(), turns: Turns::new() }
+    }
+
+    /// The memory that the records of one request may take.
+    fn most_room(&self) -> usize {
+        (4 * self.max_request_size).max(64 << 20)
+    }
+
+    fn too_many_records(&self) -> Problem {
+        let limit = ByteSize(self.most_room() as u64);
+        let detail = format!("the request's records take more than {limit}; send smaller batches");
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    }
+
+    /// Refuses what is small now, but would be out of all proportion once stored.
+    fn weigh(&self, batch: &mut Batch) -> Result<()> {
+        let (mut cost, mut any_too_large) = (0, false);
+        for run in batch.records.chunk_by(Record::shares_emitter) {
+            match run[0].emitter().memory_size() {
+                size @ ..=LARGEST_EMITTER => cost += run.len() * (COST_OF_A_RECORD + size),
+                _ => any_too_large = true,
+            }
         }
+        if any_too_large {
+            for run in std::mem::take(&mut batch.records).chunk_by(Record::shares_emitter) {
+                if run[0].emitter().memory_size() <= LARGEST_EMITTER {
+                    batch.records.extend_from_slice(run);
+                    continue;
+                }
+                let cause = "with its scope it is larger than 64 KiB".into();
+                batch.reject(DecodeError { place: "a resource".into(), cause });
+                batch.rejected += run.len() - 1;
+            }
+        }
+        if cost > 2 * self.most_room() { Err(self.too_many_records()) } else { Ok(()) }
     }
 }
 
-impl App {
-    /// Waits until a request may be unpacked. Hold the turn until it is acknowledged.
-    async fn take_turn(&self, size: usize, compressed: bool) -> Result<SemaphorePermit<'_>> {
-        self.store.admit().await?;
-        // A thousandfold is the most that gzip unpacks to.
-        let unpacked = if compressed { size.saturating_mul(1000) } else { size };
-        let share = (unpacked / (1 << 20)).min(UNPACKING_SHARE as usize) as u32;
-        self.ingest.unpacking.acquire_many(share).await.map_err(Problem::unavailable)
-    }
+fn too_many_requests() -> Problem {
+    Problem::unavailable("too many requests are under way")
+}
 
-    /// Keeps the good records of a request, and accounts for the rest.
-    async fn accept(&self, caller: &Caller, batch: Result<Batch, DecodeError>) -> Result<Outcome> {
-        let batch = batch.map_err(Problem::bad_request)?;
-        let outcome = Outcome { rejected: batch.rejected, complaint: batch.complaint() };
-        self.keep(caller, batch.records).await?;
+impl App {
+    /// Keeps the good records of an export, and accounts for the rest.
+    async fn export(
+        &self,
+        caller: &Caller,
+        (signal, decode): (Signal, DecodeWithin),
+        body: &[u8],
+        compression: Compression,
+    ) -> Result<Outcome> {
+        let decode = |body: &[u8], room| {
+            decode(signal, body, &caller.receipt(), room).map_err(Problem::bad_request)
+        };
+        let outcome = self.receive(caller, body, compression, decode).await?;
         self.metrics.count_export(outcome.rejected);
         Ok(outcome)
+    }
+
+    /// Unpacks a body and keeps the records that `decode` makes of it, unless it says `None`
+    /// because they need more than the room that it is given.
+    pub(crate) async fn receive(
+        &self,
+        caller: &Caller,
+        body: &[u8],
+        compression: Compression,
+        decode: impl Fn(&[u8], usize) -> Result<Option<Batch>>,
+    ) -> Result<Outcome> {
+        let limits = &self.ingest;
+        let mut room =
+            body.len().max(1024) * if compression == Compression::None { 1 } else { GROWTH };
+        loop {
+            room = room.saturating_mul(GROWTH).min(limits.most_room());
+            let is_last = room == limits.most_room();
+            let _turn = self.take_turn(&caller.project, room, body.len()).await?;
+            let attempt = async {
+                let plain = compression.unpack(body, limits.max_request_size.min(room / 4))?;
+                let mut batch = match plain.map(|plain| decode(&plain, room)).transpose()? {
+                    Some(Some(batch)) => batch,
+                    None if room / 4 >= limits.max_request_size => return Err(limits.too_large()),
+                    Some(None) if is_last => return Err(limits.too_many_records()),
+                    _ => return Ok(None),
+                };
+                limits.weigh(&mut batch)?;
+                let outcome = Outcome { rejected: batch.rejected, complaint: batch.complaint() };
+                self.keep(caller, batch.records).await.map(|()| Some(outcome))
+            };
+            let outcome = match room > LONG_WORK {
+                true => block_in_place(|| Handle::current().block_on(attempt)),
+                false => attempt.await,
+            };
+            if let Some(outcome) = outcome? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// Waits until a request may be unpacked. Hold the turn until it is acknowledged.
+    async fn take_turn(&self, project: &Project, room: usize, size: usize) -> Result<Turn<'_>> {
+        let others = self.ingest.buffered.lock().of(project).saturating_sub(size);
+        let patience = if others > MOST_WAITING { Duration::ZERO } else { PATIENCE };
+        let waiting = async {
+            let turn = self.ingest.turns.take(project, room).await;
+            self.store.admit(project).await.map(|()| turn)
+        };
+        Ok(tokio::time::timeout(patience, waiting).await.map_err(|_| too_many_requests())??)
     }
 
     /// Makes records durable. The store masks them first.

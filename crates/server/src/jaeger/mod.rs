@@ -100,7 +100,8 @@ async fn jaeger_search(
         .await?
     {
         caller.trail.about(id);
-        traces.push(app.store.trace(&caller.project, id, caller.content).await?);
+        let records = app.store.trace(&caller.project, id, caller.content).await;
+        traces.push(tracebaton_store::unless_too_large(records)?);
     }
     envelope(traces.iter().filter_map(|records| Trace::of(records)))
 }

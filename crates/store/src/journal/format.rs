@@ -72,14 +72,17 @@ fn put_part(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
 pub fn read(file: &[u8], start: Position, path: &Path) -> Result<Vec<Delivery>> {
     let Some((header, _)) = file.split_first_chunk::<HEADER_SIZE>() else { return Ok(Vec::new()) };
     let (found, marker) = ((&header[4..]).get_u32_le(), &header[8..]);
-    if !header.starts_with(MAGIC) {
-        // A file whose first sync never finished can come back as zeroes.
-        return match file.iter().all(|byte| *byte == 0) {
-            true => Ok(Vec::new()),
-            false => Err(Error::damaged(path.display())("it does not start as a journal file")),
-        };
+    // A file whose first sync never finished can come back as zeroes.
+    if file.iter().all(|byte| *byte == 0) {
+        return Ok(Vec::new());
     }
-    if found != FORMAT_VERSION {
+    if !header.starts_with(MAGIC) {
+        if frame(&file[HEADER_SIZE..]).is_none() {
+            let cause = "it does not start as a journal file; move it away to start without it";
+            return Err(Error::damaged(path.display())(cause));
+        }
+        tracing::error!("{}: its header is damaged, but its requests are read", path.display());
+    } else if found != FORMAT_VERSION {
         return Err(Error::Format { what: path.display().to_string(), found });
     }
     let (mut deliveries, mut offset) = (Vec::new(), HEADER_SIZE);
@@ -116,7 +119,9 @@ fn frame(bytes: &[u8]) -> Option<(Delivery, usize)> {
     let receipt = Receipt { at, origin, credential: str::from_utf8(part()?).ok()?.into(), seal: 0 };
     let mut records = Vec::new();
     for signal in SIGNALS {
-        records.append(&mut protobuf::decode(signal, part()?, &receipt).ok()?.records);
+        // What was acknowledged must read back, whatever it takes.
+        let batch = protobuf::decode_within(signal, part()?, &receipt, usize::MAX);
+        records.append(&mut batch.ok()??.records);
     }
     Some((Delivery::new(project, records), HEADER_SIZE + length))
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -14,12 +15,17 @@ use tracebaton_model::{Record, Value};
 use super::group::{Checked, Sealed};
 use super::{Group, GroupId, Open, drop_repeats};
 use crate::catalog::Revision;
-use crate::{Content, Project, Result, Store};
+use crate::segment::Extent;
+use crate::{Content, Project, Result, Settings, Store};
 
-/// A workflow with more than this sealed is not read again each time it grows, but once it rests.
-const LARGE: usize = 96 << 20;
-/// A workflow with more than this is stored and can be exported, but is no longer checked.
-pub const TOO_LARGE: usize = 1 << 30;
+const RECENT_EXTENTS: usize = 3;
+
+impl Settings {
+    /// A workflow with more than this sealed is not read again each time it grows, but once it rests.
+    pub(crate) fn large_workflow(&self) -> usize {
+        (self.max_workflow_size / 8).min(96 << 20)
+    }
+}
 
 /// Reads records, keeping what earlier readings derived from content that has since gone.
 pub fn derive(records: &[Record], rules: &Rules, carried: &[Workflow]) -> Option<Workflow> {
@@ -69,24 +75,52 @@ impl Store {
 
     /// A failure leaves `sealed` empty, so that new records are kept whatever befell old ones.
     async fn load_sealed(&self, group: &mut Group) {
-        let limit = if group.reopened { TOO_LARGE } else { LARGE };
+        let limit = match group.reopened {
+            true => self.settings.max_workflow_size,
+            false => self.settings.large_workflow(),
+        };
         if group.bases.is_empty() || group.sealed.is_some() || group.sealed_weight() > limit {
             return;
         }
-        match self.read_sealed(&group.project, &group.bases).await {
+        let read = async {
+            let extents = self.extents_of(&group.bases).await?;
+            self.read_sealed(&group.project, &group.bases, &extents).await
+        };
+        match read.await {
             Ok(sealed) => group.sealed = Some(sealed),
             Err(error) => tracing::error!("a workflow's sealed records are unreadable: {error}"),
         }
+    }
+
+    /// A large workflow is sealed without being read, but a retry or a replay repeats its latest
+    /// extents, and those are. One that cannot be read only lets a repeat through.
+    pub(super) async fn drop_recent_repeats(&self, group: &mut Group) -> Result<()> {
+        if group.sealed.is_some() || group.sealed_weight() <= self.settings.large_workflow() {
+            return Ok(());
+        }
+        let delivered = group.fresh.len();
+        for extent in self.extents_of(&group.bases).await?.chunks(1).rev().take(RECENT_EXTENTS) {
+            let sealed = self.segments.read(&group.project, extent, Content::Shown).await;
+            block_in_place(|| drop_repeats(&sealed.unwrap_or_default().concat(), &mut group.fresh));
+        }
+        if group.fresh.len() < delivered {
+            group.fresh_weight = group.fresh.iter().map(Record::memory_size).sum();
+            group.changed.get_or_insert_with(Instant::now);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn extents_of(&self, bases: &[Revision]) -> Result<Vec<Extent>> {
+        self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await
     }
 
     pub(crate) async fn read_sealed(
         &self,
         project: &Project,
         bases: &[Revision],
+        extents: &[Extent],
     ) -> Result<Sealed> {
-        let extents =
-            self.catalog.extents_of(&bases.iter().map(|it| it.number).collect_vec()).await?;
-        let records = self.segments.read(project, &extents, Content::Shown).await?.concat();
+        let records = self.segments.read(project, extents, Content::Shown).await?.concat();
         let mut lost = false;
         for record in &records {
             record.for_each_content(|value| lost |= matches!(value, Value::Withheld(_)));

@@ -13,8 +13,8 @@ use crate::catalog::{Listing, Publication, Revision};
 use crate::journal::Position;
 use crate::segment::Number;
 
-/// About what a group, its keys and its reading hold, besides records.
-const OVERHEAD: usize = 1024;
+/// About what a group, its keys and its reading hold besides records, while it is being sealed.
+const OVERHEAD: usize = 3 << 10;
 
 pub struct Group {
     pub id: GroupId,

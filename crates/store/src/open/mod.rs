@@ -11,13 +11,14 @@ mod schedule;
 mod seal;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
 use tracebaton_analysis::join::{self, Key};
 use tracebaton_model::Record;
 
-pub use check::{TOO_LARGE, derive};
+pub use check::derive;
 pub use group::Group;
 pub use repeats::{drop_repeats, has_lost_content};
 
@@ -25,7 +26,7 @@ use crate::catalog::Revision;
 use crate::intake::Delivery;
 use crate::journal::Position;
 use crate::segment::Number;
-use crate::{Project, Result, Store};
+use crate::{Project, Result, Shares, Store};
 
 /// The number that a group was made with. It is the workflow's, unless that was sealed before.
 pub type GroupId = Number;
@@ -44,10 +45,10 @@ pub struct Open {
     next_number: Number,
     /// The end of the last delivery taken from the journal.
     pub consumed: Position,
-    /// The memory that the intake has been told is held here.
-    weight: usize,
     /// Stale revisions may lie beyond this number.
     pub stale_after: Option<Number>,
+    /// The segments that compaction could not read, and when it tried.
+    pub unreadable: HashMap<Number, Instant>,
 }
 
 impl Open {
@@ -96,8 +97,8 @@ impl Open {
     }
 
     fn absorb(&mut self, delivery: Delivery) {
-        let Delivery { project, records, place, replayed, weight } = delivery;
-        let (now, mut keys) = (Instant::now(), Vec::new());
+        let Delivery { project, records, place, replayed, .. } = delivery;
+        let (now, mut keys, mut emitter) = (Instant::now(), Vec::new(), std::ptr::null());
         for record in records {
             keys.clear();
             join::keys(&record, |key| keys.push(key));
@@ -105,10 +106,14 @@ impl Open {
                 keys.push(loose_key(&record));
             }
             let id = self.join(&project, &keys);
-            self.group(id).add(record, place.start, now, replayed);
+            let (group, own) = (self.group(id), Arc::as_ptr(record.emitter()));
+            // The first of the records that share an emitter pays for it.
+            if std::mem::replace(&mut emitter, own) != own {
+                group.fresh_weight += record.emitter().memory_size();
+            }
+            group.add(record, place.start, now, replayed);
         }
         self.consumed = place.end;
-        self.weight += weight;
     }
 
     /// The one group that has all of these keys from now on.
@@ -217,7 +222,8 @@ impl Store {
 
     /// Tells the intake how much memory is held now.
     pub(crate) fn reweigh(&self, open: &mut Open) {
-        let weight = open.groups.values().map(Group::weight).sum();
-        self.intake.reweigh(std::mem::replace(&mut open.weight, weight), weight);
+        let mut held = Shares::default();
+        open.groups.values().for_each(|group| held.add(&group.project, group.weight()));
+        self.intake.reweigh(held);
     }
 }

@@ -1,9 +1,17 @@
 //! Recognises records that were delivered before.
 
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::slice;
 
+use foldhash::HashSet;
 use foldhash::fast::FixedState;
+use tracebaton_model::otlp::protobuf;
 use tracebaton_model::{Record, Value};
+use xxhash_rust::xxh3::xxh3_128;
+
+/// Past this many different records that look alike, only an exact copy is a repeat, so that a
+/// sender whose ids never change costs linear time.
+const MOST_COMPARED: usize = 16;
 
 /// Removes from `fresh` whatever repeats a sealed record or an earlier fresh one.
 pub fn drop_repeats(sealed: &[Record], fresh: &mut Vec<Record>) {
@@ -15,11 +23,16 @@ pub fn drop_repeats(sealed: &[Record], fresh: &mut Vec<Record>) {
     order.sort_unstable();
     let mut repeated = vec![false; all.len()];
     for alike in order.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-        let mut distinct: Vec<&Record> = Vec::new();
+        let (mut compared, mut others) = (Vec::new(), HashSet::default());
         for &(_, index) in alike {
-            repeated[index] = distinct.contains(&all[index]);
-            if !repeated[index] {
-                distinct.push(all[index]);
+            if compared.contains(&all[index]) {
+                repeated[index] = true;
+            } else if compared.len() < MOST_COMPARED {
+                compared.push(all[index]);
+            } else {
+                let mut encoded = Vec::new();
+                protobuf::encode(all[index].signal(), slice::from_ref(all[index]), &mut encoded);
+                repeated[index] = !others.insert(xxh3_128(&encoded));
             }
         }
     }

@@ -34,6 +34,9 @@ impl Store {
 
     pub(crate) async fn seal(&self, open: &mut Open, ids: &[GroupId], quiet: bool) -> Result<()> {
         self.queue_forwards(open).await?;
+        for id in ids {
+            self.drop_recent_repeats(open.group(*id)).await?;
+        }
         self.check(open, ids).await?;
         let groups = ids.iter().filter_map(|id| open.groups.get(id));
         let by_project = groups.map(|group| (group.project.clone(), group.id)).into_group_map();

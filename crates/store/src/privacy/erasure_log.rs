@@ -48,7 +48,10 @@ impl Store {
 
     pub(super) async fn write_erasure_log(&self) -> Result<()> {
         let _alone = self.privacy.logging.lock().await;
-        folder::write_secret(&self.folder.join(ERASURE_LOG), &self.erasure_log().await?)
+        let (path, log) = (self.folder.join(ERASURE_LOG), self.erasure_log().await?);
+        // On a full disk the server must still start.
+        let is_current = folder::read_secret(&path).is_ok_and(|written| written == log);
+        if is_current { Ok(()) } else { folder::write_secret(&path, &log) }
     }
 
     pub(super) async fn adopt_erasure_log(self: &Arc<Self>) -> Result<()> {

@@ -13,8 +13,8 @@ use tracebaton_model::Timestamp;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::{Aged, Condemnation, Cutoffs};
-use crate::open::TOO_LARGE;
-use crate::{Content, Result, Store, now};
+use crate::clock::earliest_now;
+use crate::{Content, Result, Store};
 
 /// The `[retention]` table of the configuration file. What has no age is kept.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -111,7 +111,7 @@ impl Store {
 
     /// Removes what has outlived its age or is sampled out, and returns when it has left the disk.
     pub(crate) async fn apply_retention(self: &Arc<Self>) -> Result<()> {
-        let (retention, now) = (&self.settings.privacy.retention, now());
+        let (retention, now) = (&self.settings.privacy.retention, earliest_now());
         let cutoff = |age: Option<Interval>| age.map_or(Timestamp::default(), |age| now - age.0);
         let cutoffs = Cutoffs {
             metadata: cutoff(retention.metadata),
@@ -137,7 +137,13 @@ impl Store {
             let is_decisive = [Significance::Ordinary, Significance::Flagged].map(verdict)
                 != [verdict(significance); 2];
             if aged.significance.is_none() && is_decisive {
-                significance = self.significance_of(aged).await?;
+                significance = match self.significance_of(aged).await {
+                    Ok(significance) => significance,
+                    Err(error) => {
+                        tracing::error!("retention passed over an unreadable workflow: {error}");
+                        continue;
+                    }
+                };
                 judged.push((&aged.revision, significance));
             }
             verdicts.extend(
@@ -206,7 +212,7 @@ impl Store {
     /// By the rules of its time or by today's, whichever make more of it.
     async fn significance_of(&self, aged: &Aged) -> Result<Significance> {
         // What was never read in full is not known to be ordinary.
-        if aged.revision.weight > TOO_LARGE
+        if aged.revision.weight > self.settings.max_workflow_size
             || (aged.revision.id.is_some() && aged.revision.is_stale())
         {
             return Ok(Significance::Flagged);

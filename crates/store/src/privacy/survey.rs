@@ -174,7 +174,7 @@ impl Store {
             if seen.contains(&key) {
                 continue;
             }
-            let records = self.records(project, key, Content::Shown).await?;
+            let records = self.records_within(usize::MAX, project, key, Content::Shown).await?;
             let Some(mut affected) = block_in_place(|| assess(records, sought, is_named)) else {
                 continue;
             };

@@ -294,7 +294,11 @@ impl Segments {
         let rows = words.iter().map(|word| shape.row(shape.place(*word).0, blocks));
         let rows: Vec<_> = rows.map(|row| row.start as u64..row.end as u64).collect();
         let path = shape.part.path(&segment.project, segment.id);
+        let size = rows[0].end - rows[0].start;
         let rows = self.objects.get_ranges(&path, &rows).await?;
+        if rows.iter().any(|row| row.len() as u64 != size) {
+            return Err(Error::damaged(path)("it is cut short"));
+        }
         let holders = |(word, row): (&u64, bytes::Bytes)| {
             let bits = shape.place(*word).1;
             let holds =

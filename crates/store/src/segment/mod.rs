@@ -4,6 +4,7 @@
 //! that one workflow had when it was sealed lie together as an [`Extent`], so reading a workflow
 //! touches a page or two of each column and one frame of the content pack.
 
+mod checksums;
 mod conversation;
 pub mod derived;
 mod filter;
@@ -120,7 +121,8 @@ impl Part {
 
 pub struct Segments {
     objects: Arc<dyn ObjectStore>,
-    footers: quick_cache::sync::Cache<(SegmentId, Part), ArrowReaderMetadata>,
+    footers:
+        quick_cache::sync::Cache<(SegmentId, Part), (checksums::CheckedFile, ArrowReaderMetadata)>,
     pub screen: Arc<Screen>,
 }
 

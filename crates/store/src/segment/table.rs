@@ -5,21 +5,18 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-use bytes::Bytes;
-use futures::future::BoxFuture;
-use futures::{FutureExt, TryFutureExt, TryStreamExt};
+use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
-use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{
     ArrowSchemaConverter, ArrowWriter, ParquetRecordBatchStreamBuilder, ProjectionMask,
 };
 use parquet::basic::{Compression, Encoding, LogicalType, Type, ZstdLevel};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{KeyValue, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
+use super::checksums::{CheckedFile, add_checksums};
 use super::{Extent, Part, Segment, SegmentId, Segments};
 use crate::{Error, FORMAT_VERSION, Project, Result};
 
@@ -58,7 +55,8 @@ impl<'a> TableWriter<'a> {
 
     /// `None` if there were no batches.
     pub fn finish(self) -> Result<Option<Vec<u8>>> {
-        self.file.map(ArrowWriter::into_inner).transpose().map_err(Error::encoding)
+        let file = self.file.map(ArrowWriter::into_inner).transpose();
+        Ok(file.map_err(Error::encoding)?.map(add_checksums))
     }
 }
 
@@ -123,7 +121,7 @@ impl Segments {
         rows: impl FnOnce(u64) -> Vec<Range<u64>>,
     ) -> Result<Vec<RecordBatch>> {
         let path = part.path(project, segment);
-        let (footer, failed) = (self.footer(project, segment, part).await?, failure(&path));
+        let ((file, footer), failed) = (self.footer(project, segment, part).await?, failure(&path));
         let total = footer.metadata().file_metadata().num_rows() as usize;
         let rows = rows(total as u64).into_iter().filter(|rows| !rows.is_empty());
         let rows: Vec<_> = rows.map(|rows| rows.start as usize..rows.end as usize).collect();
@@ -135,7 +133,7 @@ impl Segments {
             fields.filter(|(_, it)| columns.is_none_or(|all| all.contains(&it.name().as_str())));
         let projection =
             ProjectionMask::roots(footer.parquet_schema(), wanted.map(|(index, _)| index));
-        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(self.file(&path), footer)
+        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(file, footer)
             .with_projection(projection)
             .with_batch_size(8 * PAGE_ROWS)
             .with_row_selection(RowSelection::from_consecutive_ranges(rows.into_iter(), total))
@@ -147,7 +145,7 @@ impl Segments {
     pub async fn whole(&self, segment: &Segment) -> Extent {
         let rows = async |part| {
             let footer = self.footer(&segment.project, segment.id, part).await;
-            0..footer.map_or(0, |footer| footer.metadata().file_metadata().num_rows() as u64)
+            0..footer.map_or(0, |(_, footer)| footer.metadata().file_metadata().num_rows() as u64)
         };
         let (spans, logs) = (rows(Part::Spans).await, rows(Part::Logs).await);
         Extent { segment: segment.id, ordinal: 0, workflow: 0, spans, logs, content: 0..0 }
@@ -158,19 +156,16 @@ impl Segments {
         project: &Project,
         segment: SegmentId,
         part: Part,
-    ) -> Result<ArrowReaderMetadata> {
+    ) -> Result<(CheckedFile, ArrowReaderMetadata)> {
         let footer = async {
             let path = part.path(project, segment);
-            let mut file = self.file(&path);
+            let file = CheckedFile::open(self.objects.clone(), path.clone());
+            let mut file = file.await.map_err(failure(&path))?;
             let footer = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new());
             let footer = footer.await.map_err(failure(&path))?;
-            check_version(&path, footer.metadata()).map(|()| footer)
+            check_version(&path, footer.metadata()).map(|()| (file, footer))
         };
         self.footers.get_or_insert_async(&(segment, part), footer).await
-    }
-
-    fn file(&self, path: &Path) -> File {
-        File { objects: self.objects.clone(), path: path.clone() }
     }
 }
 
@@ -189,40 +184,5 @@ fn check_version(path: &Path, footer: &ParquetMetaData) -> Result<()> {
     match version.and_then(|entry| entry.value.as_ref()?.parse().ok()).unwrap_or(0) {
         FORMAT_VERSION => Ok(()),
         found => Err(Error::Format { what: path.to_string(), found }),
-    }
-}
-
-struct File {
-    objects: Arc<dyn ObjectStore>,
-    path: Path,
-}
-
-type Fetched<'a, T> = BoxFuture<'a, Result<T, ParquetError>>;
-
-fn external(error: object_store::Error) -> ParquetError {
-    ParquetError::External(error.into())
-}
-
-impl AsyncFileReader for File {
-    fn get_bytes(&mut self, range: Range<u64>) -> Fetched<'_, Bytes> {
-        self.objects.get_range(&self.path, range).map_err(external).boxed()
-    }
-
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> Fetched<'_, Vec<Bytes>> {
-        async move { self.objects.get_ranges(&self.path, &ranges).await.map_err(external) }.boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> Fetched<'a, Arc<ParquetMetaData>> {
-        async move {
-            let size = self.objects.head(&self.path).await.map_err(external)?.size;
-            let reader = ParquetMetaDataReader::new()
-                .with_offset_index_policy(PageIndexPolicy::Optional)
-                .with_prefetch_hint(Some(32 << 10));
-            reader.load_and_finish(self, size).await.map(Arc::new)
-        }
-        .boxed()
     }
 }

@@ -1,5 +1,6 @@
 //! The store through its public interface, on real files.
 
+mod endless;
 mod fixture;
 mod ledger;
 mod lookups;

@@ -29,6 +29,8 @@ pub fn map_workflows<T: Send>(
     map: impl Fn(&[Record]) -> Option<T> + Sync,
 ) -> Result<(Vec<T>, Tally)> {
     let inputs = Inputs::find(paths)?;
+    // Nothing waits for this, unless it needs a price.
+    thread::spawn(tracebaton_analysis::load_prices);
     let (sender, receiver) = mpsc::sync_channel::<Vec<Record>>(256);
     // Only the workers keep the receiver, so that reading cannot wait on ones that have died.
     let (receiver, map) = (Arc::new(Mutex::new(receiver)), &map);

@@ -124,6 +124,14 @@ impl Server {
         Command::new("sh").args(["-c", "kill -s $0 $1", name, &id]).status().unwrap();
     }
 
+    /// The most memory that it has held, where the system tells.
+    pub fn peak_mib(&self) -> Option<usize> {
+        let status = format!("/proc/{}/status", self.process.as_ref()?.id());
+        let status = std::fs::read_to_string(status).ok()?;
+        let kib = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+        Some(kib.parse::<usize>().ok()? >> 10)
+    }
+
     /// What it has written to standard error, in all its runs.
     pub fn log(&self) -> String {
         self.log.lock().unwrap().clone()

@@ -23,7 +23,7 @@ pub enum Transport {
 pub const TRANSPORTS: [Transport; 3] = [Transport::Protobuf, Transport::Json, Transport::Grpc];
 
 /// What the sender is told: the number rejected and the message, or a gRPC code and the message.
-type Answer = Result<(i64, String), (i32, String)>;
+pub type Answer = Result<(i64, String), (i32, String)>;
 
 impl Transport {
     fn encode(self, records: &[Record]) -> Vec<u8> {
@@ -80,7 +80,7 @@ fn accepted(response: &[u8]) -> Answer {
     Ok((partial.rejected, partial.error_message))
 }
 
-async fn grpc(server: &Server, compressed: Vec<u8>) -> Answer {
+pub async fn grpc(server: &Server, compressed: Vec<u8>) -> Answer {
     let stream =
         tokio::net::TcpStream::connect(server.grpc_url.trim_start_matches("http://")).await;
     let (mut client, connection) = h2::client::handshake(stream.unwrap()).await.unwrap();

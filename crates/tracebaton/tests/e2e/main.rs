@@ -11,6 +11,7 @@ mod explain;
 mod harness;
 mod ingest;
 mod jaeger;
+mod limits;
 mod notes;
 mod privacy;
 mod query;

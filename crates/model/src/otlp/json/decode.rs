@@ -6,9 +6,9 @@ use std::sync::Arc;
 use jiter::{LinePosition, Peek};
 
 use super::fields::{attributes, id, message, time, unsigned, value, variant};
-use crate::allowance::OVERSPENT;
+use crate::allowance::Allowance;
 use crate::json::{Json, Read, Syntax, repair};
-use crate::otlp::{error_at, lists};
+use crate::otlp::{decode_with, error_at, lists};
 use crate::{
     Batch, DecodeError, Emitter, Event, Link, Log, Receipt, Record, Signal, Span, SpanId, SpanKind,
     Status, StatusCode, TraceId, Value,
@@ -16,13 +16,24 @@ use crate::{
 
 /// Reads an `ExportTraceServiceRequest` or an `ExportLogsServiceRequest`.
 pub fn decode(signal: Signal, request: &[u8], receipt: &Receipt) -> Result<Batch, DecodeError> {
+    decode_with(decode_within, signal, request, receipt)
+}
+
+/// The same, as a [`DecodeWithin`](crate::otlp::DecodeWithin).
+pub fn decode_within(
+    signal: Signal,
+    request: &[u8],
+    receipt: &Receipt,
+    room: usize,
+) -> Result<Option<Batch>, DecodeError> {
     let request = request.strip_prefix("\u{feff}".as_bytes()).unwrap_or(request);
-    read_request(signal, request, receipt).unwrap_or_else(|error| {
+    read_request(signal, request, receipt, room).unwrap_or_else(|error| {
         let Some((request, repaired)) = repair(request) else {
             return Err(syntax_error(request, &error));
         };
-        let batch = read_request(signal, &request, receipt);
-        Ok(Batch { repaired, ..batch.map_err(|error| syntax_error(&request, &error))?? })
+        let batch = read_request(signal, &request, receipt, room);
+        let batch = batch.map_err(|error| syntax_error(&request, &error))??;
+        Ok(batch.map(|batch| Batch { repaired, ..batch }))
     })
 }
 
@@ -36,8 +47,10 @@ fn read_request(
     signal: Signal,
     request: &[u8],
     receipt: &Receipt,
-) -> Read<Result<Batch, DecodeError>> {
+    room: usize,
+) -> Read<Result<Option<Batch>, DecodeError>> {
     let (mut json, mut batch) = (Json::new(request), Batch::default());
+    json.allowance = Allowance::of(room);
     if json.peek()? == Peek::Null {
         json.note("must be an object");
     }
@@ -50,13 +63,13 @@ fn read_request(
     })?;
     json.finish()?;
     if json.allowance.is_overspent() {
-        return Ok(Err(error_at(signal, &[], format!("it {OVERSPENT}"))));
+        return Ok(Ok(None));
     }
     let wrong_request = (other_fields && !listed).then(|| format!("it has no {list} field"));
     let cause = json.problem.map(|problem| problem.to_string()).or(wrong_request);
     Ok(match cause {
         Some(cause) => Err(error_at(signal, &[], format!("not an OTLP export request: {cause}"))),
-        None => Ok(batch),
+        None => Ok(Some(batch)),
     })
 }
 
@@ -108,7 +121,7 @@ impl<'a> Decoder<'a> {
             _ => json.skip(),
         })?;
         for (records, scope) in scopes {
-            if !json.allowance.take_scope(&shared.resource) {
+            if !json.allowance.take_scope(&shared) {
                 break;
             }
             let emitter = Arc::new(Emitter {

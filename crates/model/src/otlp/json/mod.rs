@@ -8,5 +8,5 @@ mod encode;
 mod fields;
 
 pub(crate) use decode::Decoder;
-pub use decode::decode;
+pub use decode::{decode, decode_within};
 pub use encode::encode;

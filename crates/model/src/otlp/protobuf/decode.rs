@@ -5,20 +5,31 @@ use std::sync::Arc;
 use super::wire::Field::{Bytes, Fixed32, Fixed64, Varint};
 use super::wire::{Fields, Malformed};
 use crate::allowance::{Allowance, OVERSPENT};
-use crate::otlp::error_at;
+use crate::otlp::{decode_with, error_at};
 use crate::{
     AttributeKey, Attributes, Batch, DecodeError, Emitter, Event, Link, Log, MAX_NESTING, Receipt,
     Record, Signal, Span, SpanId, SpanKind, Status, StatusCode, Text, Timestamp, TraceId, Value,
 };
 
+/// Room for more items than this is taken only as the allowance pays for them.
+const MOST_RESERVED: usize = 4096;
+
 /// Reads an `ExportTraceServiceRequest` or an `ExportLogsServiceRequest`.
 pub fn decode(signal: Signal, request: &[u8], receipt: &Receipt) -> Result<Batch, DecodeError> {
-    let mut decoder = Decoder::new(signal, receipt, Allowance::for_input(request));
+    decode_with(decode_within, signal, request, receipt)
+}
+
+/// The same, as a [`DecodeWithin`](crate::otlp::DecodeWithin).
+pub fn decode_within(
+    signal: Signal,
+    request: &[u8],
+    receipt: &Receipt,
+    room: usize,
+) -> Result<Option<Batch>, DecodeError> {
+    let mut decoder = Decoder::new(signal, receipt, Allowance::of(room));
     match decoder.each(request, 1, Decoder::resource_group) {
-        _ if decoder.allowance.is_overspent() => {
-            Err(error_at(signal, &[], format!("it {OVERSPENT}")))
-        }
-        Ok(()) => Ok(decoder.batch),
+        _ if decoder.allowance.is_overspent() => Ok(None),
+        Ok(()) => Ok(Some(decoder.batch)),
         Err(cause) => Err(decoder.error(format!("not valid OTLP protobuf: {cause}"))),
     }
 }
@@ -110,7 +121,7 @@ impl<'a> Decoder<'a> {
             }
         }
         self.each(group, 2, |decoder, group| {
-            afford(decoder.allowance.take_scope(&emitter.resource))?;
+            afford(decoder.allowance.take_scope(&emitter))?;
             decoder.scope_group(group, emitter.clone())
         })
     }
@@ -180,7 +191,7 @@ impl<'a> Decoder<'a> {
         let span_id = span_id.ok_or("spanId must be 8 bytes, not all zero")?;
         let mut span = Span::new(trace_id, span_id, emitter.clone());
         span.receipt = self.receipt.clone();
-        span.attributes.0.reserve_exact(attributes);
+        span.attributes.0.reserve_exact(attributes.min(MOST_RESERVED));
 
         let mut fields = Fields(message);
         while let Some(field) = fields.next()? {
@@ -206,7 +217,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn event(&mut self, message: &[u8]) -> Decoded<Event> {
-        afford(self.allowance.take_item())?;
+        afford(self.allowance.take_part())?;
         let (mut fields, mut event) = (Fields(message), Event::default());
         while let Some(field) = fields.next()? {
             match field {
@@ -221,7 +232,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn link(&mut self, message: &[u8]) -> Decoded<Link> {
-        afford(self.allowance.take_item())?;
+        afford(self.allowance.take_part())?;
         let (mut fields, mut link) = (Fields(message), Link::default());
         while let Some(field) = fields.next()? {
             match field {
@@ -252,7 +263,7 @@ impl<'a> Decoder<'a> {
     fn log(&mut self, message: &[u8], emitter: &Arc<Emitter>) -> Decoded<Log> {
         let mut log = Log::new(emitter.clone());
         log.receipt = self.receipt.clone();
-        log.attributes.0.reserve_exact(Fields(message).count(6));
+        log.attributes.0.reserve_exact(Fields(message).count(6).min(MOST_RESERVED));
         let mut fields = Fields(message);
         while let Some(field) = fields.next()? {
             match field {
@@ -309,7 +320,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn values(&mut self, message: &[u8], depth: usize) -> Decoded<Vec<Value>> {
-        let mut values = Vec::with_capacity(Fields(message).count(1));
+        let mut values = Vec::with_capacity(Fields(message).count(1).min(MOST_RESERVED));
         let mut fields = Fields(message);
         while let Some(field) = fields.next()? {
             if let (1, Bytes(value)) = field {

@@ -8,5 +8,5 @@ mod encode;
 mod wire;
 
 pub(crate) use decode::signal_of;
-pub use decode::{decode, decode_values};
+pub use decode::{decode, decode_values, decode_within};
 pub use encode::{encode, encode_text, encode_value};
