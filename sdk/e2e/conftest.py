@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -55,12 +56,17 @@ class Server:
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("server")
+    with serving(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+@contextmanager
+def serving(folder, env=None):
     addresses = ["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"]
     log = folder / "log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [BINARY, "serve", "--data", folder / "data", *addresses], stdout=output, stderr=output
+            [BINARY, "serve", "--data", folder / "data", *addresses], env=env, stdout=output, stderr=output
         )
     try:
         while not (found := re.search(r"API on (http://\S+)\s", log.read_text())):
@@ -73,8 +79,8 @@ def server(tmp_path_factory):
 
 
 class Peer:
-    def __init__(self, language, url, *flags):
-        env = {**os.environ, "TRACEBATON_URL": url}
+    def __init__(self, language, url, *flags, key=""):
+        env = {**os.environ, "TRACEBATON_URL": url, "TRACEBATON_API_KEY": key}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen([*PEERS[language], *flags], env=env, encoding="utf-8", **pipes)
 

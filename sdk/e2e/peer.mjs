@@ -10,6 +10,14 @@ const reply = (answer) => console.log(JSON.stringify(answer));
 const requests = {
   hash: ({ json }) => ({ sha256: tracebaton.payloadSha256(JSON.parse(json)) }),
 
+  guard: ({ tool, arguments: given, wait = 0 }) =>
+    tracebaton.agent("desk", { principal: "user:zoë", scope: "pay" }, () =>
+      tracebaton.agent("clerk", async (run) => {
+        const { id } = await tracebaton.guard(tool, given, { waitMillis: 1000 * wait });
+        return { id, workflow: run.workflowId };
+      }),
+    ),
+
   send({ base64, json, shape, wait }) {
     const payload = base64 === undefined ? JSON.parse(json) : Buffer.from(base64, "base64");
     return tracebaton.agent("sender", { principal: "user:zoë", scope: "read:*" }, () =>

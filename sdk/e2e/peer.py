@@ -1,5 +1,6 @@
 """The Python end of the cross-language tests: answers each JSON line on standard input with one."""
 
+import asyncio
 import base64
 import json
 import sys
@@ -48,6 +49,16 @@ def receive(request):
         }
 
 
+def guard(request):
+    call = request["tool"], request["arguments"]
+    with tracebaton.agent("desk", principal="user:zoë", scope="pay"), tracebaton.agent("clerk") as run:
+        if "wait" in request:
+            ruling = asyncio.run(tracebaton.guard_async(*call, wait=request["wait"]))
+        else:
+            ruling = tracebaton.guard(*call)
+        return {"id": ruling.id, "workflow": run.workflow_id}
+
+
 def digest(request):
     return {"sha256": tracebaton.payload_sha256(json.loads(request["json"]))}
 
@@ -61,6 +72,6 @@ tracebaton.setup(
 for line in sys.stdin:
     request = json.loads(line)
     try:
-        reply({"hash": digest, "send": send, "receive": receive}[request["do"]](request))
-    except ValueError as error:
+        reply({"hash": digest, "send": send, "receive": receive, "guard": guard}[request["do"]](request))
+    except (ValueError, tracebaton.GuardError) as error:
         reply({"error": str(error)})

@@ -1,6 +1,6 @@
 //! The Rust end of the cross-language tests: answers each JSON line on standard input with one.
 
-use std::{error::Error, io};
+use std::{error::Error, io, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use opentelemetry::{
@@ -37,11 +37,21 @@ fn answer(request: &Value) -> Answer {
             json!({"sha256": tracebaton::payload_sha256(&serde_json::from_str::<Value>(text("json"))?)?}),
         ),
         "receive" => receive(request),
+        "guard" => guard(request),
         _ if request["base64"].is_string() => {
             send(request, &Bytes(&BASE64_STANDARD.decode(text("base64"))?))
         }
         _ => send(request, &serde_json::from_str::<Value>(text("json"))?),
     }
+}
+
+fn guard(request: &Value) -> Answer {
+    let desk = tracebaton::agent("desk").principal("user:zoë").scope(["pay"]).start();
+    let _current = desk.enter();
+    let run = tracebaton::agent("clerk").start();
+    let guard = run.guard(request["tool"].as_str().unwrap_or_default(), &request["arguments"]);
+    let ruling = guard.wait(Duration::from_secs(request["wait"].as_u64().unwrap_or(0))).ask()?;
+    Ok(json!({"id": ruling.id, "workflow": run.workflow_id()}))
 }
 
 fn send(request: &Value, payload: &impl Payload) -> Answer {

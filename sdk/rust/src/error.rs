@@ -16,6 +16,11 @@ pub enum Error {
     Envelope(serde_json::Error),
     /// The exporter could not be set up, and why.
     Setup(String),
+    /// The control point refused a call, or holds it for a person who has not yet approved it.
+    #[cfg(feature = "export")]
+    Denied(Box<crate::Ruling>),
+    /// The control point gave no decision, and why. The call must not be made.
+    Undecided(String),
 }
 
 impl fmt::Display for Error {
@@ -35,6 +40,9 @@ impl fmt::Display for Error {
                 write!(f, "a handoff envelope must be a JSON object with \"headers\": {error}")
             }
             Self::Setup(reason) => write!(f, "cannot set up telemetry: {reason}"),
+            #[cfg(feature = "export")]
+            Self::Denied(ruling) => f.write_str(&ruling.reason),
+            Self::Undecided(reason) => write!(f, "the control point gave no decision: {reason}"),
         }
     }
 }

@@ -1,6 +1,12 @@
 //! One call that connects the OpenTelemetry SDK to a server.
 
-use std::{collections::HashMap, env, sync::mpsc, thread, time::Duration, time::Instant};
+use std::{
+    collections::HashMap,
+    env,
+    sync::{OnceLock, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
 
 use opentelemetry::global;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
@@ -23,6 +29,14 @@ const SPAN_DELAY: Duration = Duration::from_millis(500);
 const QUEUE_SIZE: usize = 16_384;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The server that [`Setup::start`] was given.
+pub(crate) static SERVER: OnceLock<Server> = OnceLock::new();
+
+pub(crate) struct Server {
+    pub url: Option<String>,
+    pub key: Option<String>,
+}
 
 #[derive(Default)]
 pub(crate) struct Destination {
@@ -112,12 +126,13 @@ impl Setup {
                 .build(),
             timeout: exit_timeout.unwrap_or(EXIT_TIMEOUT),
         };
+        SERVER.get_or_init(|| Server { url, key });
         global::set_tracer_provider(exporting.traces.clone());
         self.attach(&exporting.logs).map(|()| exporting)
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -160,10 +175,10 @@ impl Drop for Exporting {
 
 /// Blocking, since each processor exports from a thread of its own. It spares users an async runtime.
 #[derive(Debug)]
-struct Client(ureq::Agent);
+pub(crate) struct Client(pub ureq::Agent);
 
 impl Client {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_global(Some(REQUEST_TIMEOUT));

@@ -21,6 +21,8 @@ mod error;
 mod evidence;
 #[cfg(feature = "export")]
 mod export;
+#[cfg(feature = "export")]
+mod guard;
 mod handoff;
 mod hashing;
 mod message;
@@ -34,6 +36,8 @@ pub use error::Error;
 pub use evidence::{Action, Decision};
 #[cfg(feature = "export")]
 pub use export::Exporting;
+#[cfg(feature = "export")]
+pub use guard::{Guard, Ruling};
 pub use handoff::{Handoff, HandoffBuilder, Shape};
 pub use hashing::{Bytes, HashForm, Payload, payload_sha256};
 pub use message::Message;

@@ -1,5 +1,6 @@
 export { type Scope, ScopeError } from "./authority.js";
 export { action, type ActionOptions, decision, type DecisionOptions, produced, prompt } from "./evidence.js";
+export { Denied, guard, GuardError, type GuardOptions, type Ruling } from "./guard.js";
 export { Handoff, handOff, type HandoffOptions, type Shape } from "./handoff.js";
 export { canonical, type HashForm, payloadSha256 } from "./hashing.js";
 export { maskingLogExporter, maskingSpanExporter } from "./masking.js";

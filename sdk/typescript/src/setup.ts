@@ -52,6 +52,8 @@ export function setup(options: SetupOptions = {}): void {
   settings.mask = options.mask ?? settings.mask;
   if (isSetUp) return;
   isSetUp = true;
+  settings.url = options.url;
+  settings.apiKey = options.apiKey;
 
   const resource = defaultResource()
     .merge(detectResources({ detectors: [envDetector] }))

@@ -8,7 +8,7 @@ export const SCOPE_NAME = "tracebaton";
 export type Mask = (text: string) => string;
 
 export const tracer = trace.getTracer(SCOPE_NAME);
-export const settings: { capturePayloads?: boolean; mask?: Mask } = {};
+export const settings: { capturePayloads?: boolean; mask?: Mask; url?: string; apiKey?: string } = {};
 
 export function maskedBy(mask: Mask, text: string): string {
   try {

@@ -9,6 +9,7 @@ with tracebaton.receive("compliance", request.headers, request.body) as run:
 
 from ._authority import ScopeError
 from ._evidence import action, decision, produced, prompt
+from ._guard import Denied, GuardError, Ruling, guard, guard_async
 from ._handoff import Handoff, hand_off
 from ._hashing import canonical, payload_sha256
 from ._logging import LogFilter
@@ -21,12 +22,15 @@ from ._setup import flush, setup
 
 __all__ = [
     "AgentRun",
+    "Denied",
     "EvidenceSampler",
+    "GuardError",
     "Handoff",
     "LogFilter",
     "MaskingLogExporter",
     "MaskingSpanExporter",
     "RejectedPayload",
+    "Ruling",
     "ScopeError",
     "action",
     "agent",
@@ -35,6 +39,8 @@ __all__ = [
     "current_run",
     "decision",
     "flush",
+    "guard",
+    "guard_async",
     "hand_off",
     "payload_ref",
     "payload_sha256",

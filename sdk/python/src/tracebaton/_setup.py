@@ -56,6 +56,7 @@ def setup(
     if _is_set_up:
         return
     _is_set_up = True
+    settings.url, settings.api_key = url, api_key
 
     url = url or os.environ.get("TRACEBATON_URL")
     had_traces = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)

@@ -24,6 +24,8 @@ _logger = _logs.get_logger(SCOPE_NAME)
 class Settings:
     capture_payloads: bool = False
     mask: Mask | None = None
+    url: str | None = None
+    api_key: str | None = None
 
 
 settings = Settings()
