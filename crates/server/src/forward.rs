@@ -71,19 +71,21 @@ pub(crate) fn start(app: &Arc<App>, tasks: &TaskTracker) -> Result<(), ConfigErr
         let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.ok_or_else(|| ConfigError::at("forward.url")("give an http:// or https:// URL"))?;
-        let forwarding = run(app.store.clone(), signal, client.clone(), url);
+        let (store, client) = (app.store.clone(), client.clone());
+        let forwarding =
+            async move { store.while_leading(|| run(&store, signal, &client, &url)).await };
         tasks.spawn(app.stopping.clone().run_until_cancelled_owned(forwarding));
     }
     Ok(())
 }
 
-async fn run(store: Arc<Store>, signal: Signal, client: Client, url: Url) {
+async fn run(store: &Store, signal: Signal, client: &Client, url: &Url) {
     let mut wait = FIRST_WAIT;
     loop {
         let attempt = async {
             let mut parcel =
                 store.next_parcel(signal).await.map_err(|error| (error.to_string(), None))?;
-            send(&client, &url, &mut parcel).await?;
+            send(client, url, &mut parcel).await?;
             store.forwarded(&parcel).await.map_err(|error| (error.to_string(), None))
         };
         let Err((cause, asked)) = attempt.await else {

@@ -69,6 +69,7 @@ struct EdgeMetrics {
     latency: Histogram,
 }
 
+#[derive(Clone)]
 pub struct TargetMetrics {
     delivered: Counter,
     failed: Counter,

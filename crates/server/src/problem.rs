@@ -69,6 +69,7 @@ impl From<StoreError> for Problem {
             StoreError::Busy | StoreError::DiskFull { .. } | StoreError::Closed => {
                 Self::unavailable(error)
             }
+            _ if error.is_outage() => Self::unavailable(error),
             _ => {
                 tracing::error!("{error}");
                 Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)

@@ -14,11 +14,12 @@ use tokio::task::block_in_place;
 use tracebaton_analysis::Rules;
 use tracebaton_model::Timestamp;
 
-use crate::catalog::{self, Catalog};
+use crate::catalog::{self, Catalog, ClaimKind};
+use crate::cluster::Claim;
 use crate::keeper::uninterrupted;
 use crate::privacy::ERASURE_LOG;
-use crate::segment::Part;
-use crate::{Error, FORMAT_VERSION, Result, Settings, Store, folder, now};
+use crate::segment::{Part, Segments};
+use crate::{Error, FORMAT_VERSION, Result, Settings, Storage, Store, folder, now};
 
 const MANIFEST: &str = "manifest.json";
 /// The catalog's copy, in the data folder for as long as a backup runs.
@@ -40,22 +41,27 @@ impl Store {
     pub async fn backup(self: &Arc<Self>, out: impl Write + Send + 'static) -> Result<()> {
         let store = self.clone();
         uninterrupted(async move {
+            store.settle().await?;
             store.seal_everything(&mut *store.lock_while_running().await?, false).await?;
             store.await_erasures().await?;
-            let _no_rewrites = store.rewriting.write().await;
+            let no_rewrites = store.rewriting.write().await;
+            let no_deletions = store.claim(ClaimKind::Backup).await?;
             let copy = store.folder.join(CATALOG_COPY);
-            let written = store.write_backup(&copy, out).await;
+            let written = store.write_backup(&copy, out, no_deletions).await;
+            drop(no_rewrites);
             folder::remove(&copy).and(written)
         })
         .await
     }
 
-    async fn write_backup(&self, copy: &Path, out: impl Write) -> Result<()> {
+    async fn write_backup(&self, copy: &Path, out: impl Write, claim: Option<Claim>) -> Result<()> {
         let mut manifest =
             Manifest { format: FORMAT_VERSION, taken_at: now(), files: BTreeMap::new() };
-        self.catalog.copy_to(copy).await?;
+        let catalog = self.catalog.frozen().await?;
+        catalog.copy_to(copy).await?;
         // Listed second, so it has all that the copy names. Restoring drops what was sealed since.
-        let segments = self.catalog.every_segment().await?;
+        let segments = catalog.every_segment().await?;
+        catalog.thaw().await;
         let mut archive = tar::Builder::new(out);
         let failed = Error::io(Path::new("the backup"));
         let size = copy.metadata().map_err(Error::io(copy))?.len();
@@ -72,6 +78,10 @@ impl Store {
                 })
                 .map_err(&failed)?;
             }
+        }
+        if let Some(claim) = &claim {
+            // Had it lapsed, objects could have been deleted before they were copied.
+            self.await_grant(claim).await?;
         }
         let listing = serde_json::to_vec(&manifest).map_err(Error::encoding)?;
         block_in_place(|| {
@@ -128,6 +138,12 @@ impl Restore {
                 self.data.display()
             )));
         }
+        settings.storage.check(&settings.cluster)?;
+        if let Some(url) = &settings.storage.catalog {
+            let catalog = Catalog::connect(Some(url), &self.data).await?;
+            refuse_used(&catalog).await?;
+            catalog.close().await;
+        }
         let stage = self.data.join(STAGE);
         folder::remove(&stage)?;
         folder::create(&stage)?;
@@ -142,6 +158,7 @@ impl Restore {
         }
         let catalog = Catalog::open(stage).await?;
         let known = catalog.erasure_log().await?.len();
+        catalog.forget_store_id().await?;
         catalog.close().await;
 
         let keys_at = settings.keys.clone().unwrap_or_else(|| self.data.join("keys"));
@@ -154,7 +171,13 @@ impl Restore {
         };
         let store = Store::open(
             stage,
-            Settings { keys: Some(keys.clone()), privacy, ..settings },
+            Settings {
+                keys: Some(keys.clone()),
+                privacy,
+                storage: Storage::default(),
+                cluster: Default::default(),
+                ..settings
+            },
             Rules::default(),
         )
         .await?;
@@ -167,13 +190,46 @@ impl Restore {
         if keys.canonicalize().ok() != keys_at.canonicalize().ok() {
             copy_keys(&keys, &keys_at)?;
         }
+        let storage = &settings.storage;
+        upload(stage, storage).await?;
+        let local = [
+            ("segments", &storage.objects),
+            (ERASURE_LOG, &storage.journal),
+            (catalog::FILE, &storage.catalog),
+        ];
         // With segments and no catalog, a server refuses to start.
-        for name in ["segments", ERASURE_LOG, catalog::FILE] {
+        for (name, _) in local.into_iter().filter(|(_, url)| url.is_none()) {
             fs::rename(stage.join(name), self.data.join(name)).map_err(Error::io(&self.data))?;
         }
         folder::sync(&self.data).map_err(Error::io(&self.data))?;
         Ok(Restored { taken_at, erasures_repeated })
     }
+}
+
+/// Copies a staged store to whichever of its places have URLs. The catalog goes last, and whole or
+/// not at all, so a restore that fails can be run again.
+async fn upload(stage: &Path, storage: &Storage) -> Result<()> {
+    let staged = Catalog::open(stage).await?;
+    let catalog = Catalog::connect(storage.catalog.as_deref(), stage).await?;
+    if storage.objects.is_some() {
+        let segments = Segments::inspect(storage, stage)?;
+        segments.own(&catalog, true).await?;
+        segments.copy_from(&Segments::inspect(&Storage::default(), stage)?).await?;
+    }
+    if storage.catalog.is_some() {
+        let mut transaction = catalog.begin().await?;
+        refuse_used(&catalog).await?;
+        transaction.fill_from(&staged, &staged).await?;
+        transaction.commit().await?;
+    }
+    catalog.close().await;
+    staged.close().await;
+    Ok(())
+}
+
+async fn refuse_used(catalog: &Catalog) -> Result<()> {
+    let refusal = "`storage.catalog` holds a store already; restore into an empty database";
+    catalog.ledger_head().await?.map_or(Ok(()), |_| Err(Error::Storage(refusal.into())))
 }
 
 /// Unpacks and checks a backup, and says when it was taken.

@@ -9,7 +9,7 @@ use tracebaton_model::{Text, Timestamp, const_hex};
 use utoipa::ToSchema;
 
 use crate::catalog::Catalog;
-use crate::{AuditEvent, Error, Project, Result, Store, folder, now};
+use crate::{AuditEvent, Error, Project, Result, Storage, Store, folder, now};
 
 const KEY_PREFIX: &str = "tbk_";
 const SESSION_PREFIX: &str = "tbs_";
@@ -113,10 +113,12 @@ impl Store {
 }
 
 impl Credentials {
-    /// The credentials of a data folder, whether or not a server is using it, or ever has.
-    pub async fn open(data: &Path) -> Result<Self> {
-        folder::create(data)?;
-        Catalog::open(data).await.map(Self)
+    /// The credentials of a store, whether or not a server is using it, or ever has.
+    pub async fn open(data: &Path, storage: &Storage) -> Result<Self> {
+        if storage.catalog.is_none() {
+            folder::create(data)?;
+        }
+        Catalog::connect(storage.catalog.as_deref(), data).await.map(Self)
     }
 
     pub async fn close(self) {

@@ -38,13 +38,41 @@ pub enum Error {
     Catalog(#[from] sqlx::Error),
     #[error("a long read of the catalog keeps its write-ahead log from being emptied")]
     CatalogInUse,
+    #[error("replaced segments are kept until a backup ends")]
+    BackupRunning,
     #[error("segment storage failed: {0}")]
     Objects(#[from] object_store::Error),
+    #[error("the journal failed: {0}")]
+    Journal(String),
+    #[error("this node's lease on the catalog lapsed while it was stalled or cut off")]
+    Evicted,
+    /// The configuration does not fit the storage that it names.
+    #[error("{0}")]
+    Storage(String),
     #[error("a segment could not be written: {0}")]
     Encoding(String),
 }
 
 impl Error {
+    /// Whether one of a cluster's engines is away, so that the same may succeed later.
+    pub fn is_outage(&self) -> bool {
+        use sqlx::Error as Sql;
+        match self {
+            Self::Journal(_) | Self::Evicted => true,
+            Self::Catalog(Sql::Io(_) | Sql::PoolTimedOut) => true,
+            // PostgreSQL's codes for a broken connection, a lack of resources and a shutdown.
+            Self::Catalog(Sql::Database(error)) => error.code().is_some_and(|code| {
+                code.len() == 5 && ["08", "53", "57"].iter().any(|it| code.starts_with(it))
+            }),
+            Self::Objects(object_store::Error::Generic { store, .. }) => *store == "S3",
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_replaced(&self) -> bool {
+        matches!(self, Self::Replaced | Self::Objects(object_store::Error::NotFound { .. }))
+    }
+
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause: cause.into() }
     }

@@ -78,6 +78,11 @@ impl Intake {
         self.held.borrow().total()
     }
 
+    /// Waits until less than the budget is held.
+    pub async fn room(&self) {
+        drop(self.held.subscribe().wait_for(|held| held.total() < self.budget).await);
+    }
+
     /// Whether sealing should hurry, so that senders need not wait.
     pub fn is_pressed(&self) -> bool {
         self.held() > self.budget / 4 * 3
@@ -102,10 +107,11 @@ impl Store {
             return Ok(());
         }
         self.admit(project).await?;
+        let screened = self.erasures_begun();
         self.screen(project, &mut records).await?;
         if records.is_empty() {
             return Ok(());
         }
-        self.journal.append(Delivery::new(project.clone(), records)).await
+        self.journal.append(project, records, screened).await
     }
 }

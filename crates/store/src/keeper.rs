@@ -17,6 +17,10 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 impl Store {
     /// Puts what an earlier run had not sealed back into open workflows, within the memory budget.
     pub(crate) async fn recover(&self, files: Vec<JournalFile>) -> Result<()> {
+        let mut transaction = self.catalog.begin().await?;
+        transaction.forget_unsealed_summaries().await?;
+        transaction.commit().await?;
+        self.remove_unlisted_segments().await?;
         let mut open = self.open.lock().await;
         for file in &files {
             block_in_place(|| file.read())?.into_iter().for_each(|it| self.intake.deliver(it));
@@ -41,17 +45,20 @@ impl Store {
                 if self.stop.is_cancelled() {
                     return;
                 }
-                self.pass(&mut open).await
+                self.step(&mut open).await
             };
-            let next = next.unwrap_or_else(|error| {
-                tracing::error!("background work failed, and will be retried: {error}");
-                Next::Retry
-            });
             self.stop.run_until_cancelled(self.wait(next)).await;
         }
     }
 
-    async fn wait(&self, next: Next) {
+    pub(crate) async fn step(&self, open: &mut Open) -> Next {
+        self.pass(open).await.unwrap_or_else(|error| {
+            tracing::error!("background work failed, and will be retried: {error}");
+            Next::Retry
+        })
+    }
+
+    pub(crate) async fn wait(&self, next: Next) {
         let arrived = self.intake.arrived.notified();
         match next {
             Next::Now => return,
@@ -71,14 +78,19 @@ impl Store {
         let due = open.groups.values().filter(|it| it.check_at().is_some_and(|at| at <= now));
         self.check(open, &due.map(|group| group.id).collect_vec()).await?;
         self.reweigh(open);
-        self.publish_findings(open).await?;
+        match self.is_cluster() {
+            true => self.hurry_findings(open).await?,
+            false => self.publish_findings(open).await?,
+        }
         self.queue_forwards(open).await?;
 
         let due = open.due_for_sealing(&self.settings, self.intake.is_pressed());
         if !due.is_empty() {
             self.seal(open, &due, false).await?;
-            // Compaction's trouble must not hold up sealing.
-            if let Err(error) = self.compact(open, false).await {
+            // Compaction's trouble must not hold up sealing. In a cluster it is the leader's.
+            if !self.is_cluster()
+                && let Err(error) = self.compact(open, false).await
+            {
                 tracing::error!("compaction failed: {error}");
             }
             return Ok(Next::Now);
@@ -104,11 +116,14 @@ impl Store {
             weight < self.settings.segment_weight()
         });
         let stale = stale.collect_vec();
-        let last = stale.last().map(|(_, revision)| revision.number);
+        let Some(last) = stale.last().map(|(_, revision)| revision.number) else {
+            open.stale_after = None;
+            return Ok(false);
+        };
         stale.into_iter().for_each(|(project, revision)| open.reopen(&project, revision));
         self.seal_everything(open, true).await?;
-        open.stale_after = last;
-        Ok(last.is_some())
+        open.stale_after = Some(last);
+        Ok(true)
     }
 
     /// Seals everything, revises what is stale, applies retention and compacts, and returns when
@@ -116,10 +131,11 @@ impl Store {
     pub async fn maintain(self: &Arc<Self>) -> Result<()> {
         let store = self.clone();
         uninterrupted(async move {
+            store.settle().await?;
             store.seal_everything(&mut *store.open.lock().await, true).await?;
             while store.revise_stale(&mut *store.open.lock().await).await? {}
-            store.apply_retention().await?;
-            while store.compact(&mut *store.open.lock().await, true).await? {}
+            store.persistently(|| store.apply_retention()).await?;
+            while store.persistently(|| store.compact_aside(true)).await? {}
             store.commit_audit().await?;
             store.catalog.checkpoint().await
         })
@@ -134,7 +150,7 @@ pub async fn uninterrupted<T: Send + 'static>(
     tokio::spawn(work).await.unwrap_or(Err(Error::Closed))
 }
 
-enum Next {
+pub enum Next {
     Now,
     At(Instant),
     OnArrival,

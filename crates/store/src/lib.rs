@@ -6,12 +6,14 @@
 //! - [`Store::append`] masks, so nothing unmasked is ever written.
 //! - A record is stored once, however often it is delivered or replayed.
 //! - Everything that changes the catalog or the segments holds the lock on the open workflows, so
-//!   there is one writer, and a reader that takes the lock sees every acknowledged record.
+//!   there is one writer, and a reader that takes the lock sees every acknowledged record. The
+//!   `cluster` module says what takes the lock's place among many nodes.
 
 mod audit;
 mod backup;
 mod catalog;
 mod clock;
+mod cluster;
 mod compaction;
 mod credentials;
 mod error;
@@ -28,6 +30,7 @@ mod rewrite;
 mod scan;
 mod segment;
 mod shares;
+mod storage;
 mod tables;
 mod watch;
 
@@ -36,10 +39,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{
-    Mutex, MutexGuard, RwLock,
+    Mutex, RwLock,
     watch::{Receiver, Sender},
 };
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tracebaton_analysis::Rules;
 use tracebaton_analysis::explain::Precedents;
 use tracebaton_ledger::SigningKey;
@@ -68,13 +72,15 @@ pub use scan::Scan;
 pub use segment::Version;
 pub use segment::words::Phrase;
 pub use shares::Shares;
+pub use storage::{ClusterSettings, NodeRole, Storage};
 pub use tables::{Piece, Selection, Snapshot, Table};
 pub use watch::{Announced, Load, Observer};
 
 use catalog::Catalog;
+use cluster::Membership;
 use intake::Intake;
-use journal::Journal;
-use open::Open;
+use journal::{Journal, Streams};
+use open::{Numbers, OpenLock};
 use privacy::Privacy;
 use segment::Segments;
 
@@ -97,6 +103,8 @@ pub struct Settings {
     /// Whether decisions are queued for a SIEM.
     pub siem: bool,
     pub privacy: PrivacySettings,
+    pub storage: Storage,
+    pub cluster: ClusterSettings,
 }
 
 impl Default for Settings {
@@ -110,6 +118,8 @@ impl Default for Settings {
             forwarding: Forwarding::default(),
             siem: false,
             privacy: PrivacySettings::default(),
+            storage: Storage::default(),
+            cluster: ClusterSettings::default(),
         }
     }
 }
@@ -118,15 +128,19 @@ pub struct Store {
     settings: Settings,
     intake: Arc<Intake>,
     journal: Journal,
-    open: Mutex<Open>,
+    open: OpenLock,
     /// Held for reading while segments are read without that lock, and for writing to delete one.
     in_use: RwLock<()>,
     /// Held for reading through a rewrite, and for writing to keep all segments where they are.
     rewriting: RwLock<()>,
     /// Held while a large workflow is read, so that few are in memory at once.
     reading_large: Mutex<()>,
+    /// The segments that compaction could not read, and when it tried.
+    unreadable: parking_lot::Mutex<foldhash::HashMap<segment::SegmentId, std::time::Instant>>,
     privacy: Privacy,
     catalog: Catalog,
+    /// There if the catalog is in PostgreSQL.
+    membership: Option<Membership>,
     segments: Segments,
     signing_key: SigningKey,
     rules: parking_lot::RwLock<Arc<Rules>>,
@@ -138,6 +152,10 @@ pub struct Store {
     forwards_queued: Sender<()>,
     observer: OnceLock<Arc<dyn Observer>>,
     stop: CancellationToken,
+    /// What has to finish once told to stop.
+    tasks: TaskTracker,
+    /// Cancelled once that is over, and the lease is no longer needed.
+    stopped: CancellationToken,
     folder: PathBuf,
     _lock: folder::Lock,
 }
@@ -146,24 +164,42 @@ impl Store {
     /// Opens or creates the store in `folder`, recovers what was not sealed, and starts the
     /// background work. Needs a multi-threaded runtime.
     pub async fn open(folder: &Path, settings: Settings, rules: Rules) -> Result<Arc<Self>> {
+        let storage = &settings.storage;
+        storage.check(&settings.cluster)?;
         let lock = folder::lock(folder)?;
+        if storage.is_cluster() && Journal::has_files(&folder.join("journal")) {
+            return Err(Error::Storage(format!(
+                "{} holds unsealed records; serve it once more without `storage.journal`",
+                folder.display()
+            )));
+        }
         folder::remove(&folder.join(backup::CATALOG_COPY))?;
-        let catalog = Catalog::open(folder).await?;
+        let catalog = Catalog::connect(storage.catalog.as_deref(), folder).await?;
         let keys = settings.keys.clone().unwrap_or_else(|| folder.join("keys"));
         let signing_key = ledger::open_signing_key(&keys, &catalog).await?;
-        let mut transaction = catalog.begin().await?;
-        transaction.forget_unsealed_summaries().await?;
-        transaction.commit().await?;
-        let segments = Segments::open(&folder.join("segments"))?;
-        segments.remove_unlisted(&catalog.segment_ids().await?).await?;
-        let intake = Arc::new(Intake::new(settings.memory_budget));
-        let (journal, unsealed) =
-            Journal::open(&folder.join("journal"), settings.min_free_disk, intake.clone())?;
+        let segments = Segments::open(storage, folder, &catalog).await?;
+        let numbers = Numbers::default();
+        let membership = Membership::join(&catalog, &settings, &numbers).await?;
+        if membership.is_none() {
+            numbers.skip_to(catalog.next_number().await?);
+        }
+        let (intake, files) =
+            (Arc::new(Intake::new(settings.memory_budget)), folder.join("journal"));
+        let partitions = membership.as_ref().and_then(|it| it.partitions);
+        let (journal, unsealed) = match storage.journal.as_ref().zip(partitions) {
+            Some((urls, partitions)) => {
+                let id = catalog.store_id().await?;
+                let streams = Streams::connect(urls, &id, partitions, &settings.cluster).await?;
+                (Journal::Stream(streams), Vec::new())
+            }
+            None => Journal::open(&files, settings.min_free_disk, intake.clone())?,
+        };
         let store = Arc::new(Self {
-            open: Mutex::new(Open::new(catalog.next_number().await?)),
+            open: OpenLock::new(numbers, storage.is_cluster()),
             in_use: RwLock::new(()),
             rewriting: RwLock::new(()),
             reading_large: Mutex::new(()),
+            unreadable: Default::default(),
             privacy: Privacy::new(keys, segments.screen.clone()),
             rules: Arc::new(rules).into(),
             past_rules: quick_cache::sync::Cache::new(16),
@@ -173,37 +209,52 @@ impl Store {
             forwards_queued: Sender::new(()),
             observer: OnceLock::new(),
             stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            stopped: CancellationToken::new(),
             folder: folder.into(),
             _lock: lock,
             settings,
             intake,
             journal,
             catalog,
+            membership,
             segments,
             signing_key,
         });
         store.load_privacy().await?;
-        store.recover(unsealed).await?;
-        store.start_privacy().await?;
-        tokio::spawn(store.clone().keep());
+        store.keep_lease();
+        let started = store.start(unsealed).await;
+        started.inspect_err(|_| store.stopped.cancel())?;
         tokio::spawn(store.clone().keep_audit());
         Ok(store)
+    }
+
+    async fn start(self: &Arc<Self>, unsealed: Vec<journal::JournalFile>) -> Result<()> {
+        if self.is_cluster() {
+            self.start_node();
+            return Ok(());
+        }
+        self.recover(unsealed).await?;
+        self.adopt_erasure_log().await?;
+        tokio::spawn(self.clone().keep_privacy());
+        tokio::spawn(self.clone().keep());
+        Ok(())
     }
 
     /// Seals everything and stops. Without this, the next start replays the journal.
     pub async fn close(&self) -> Result<()> {
         self.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
         let mut open = self.open.lock().await;
         self.seal_everything(&mut open, false).await?;
         self.commit_audit().await?;
+        self.stopped.cancel();
+        if let Some(membership) = &self.membership {
+            membership.leave(&self.catalog).await?;
+        }
         self.catalog.close().await;
         Ok(())
-    }
-
-    /// The lock on the open workflows, for work that must not outlast [`Store::close`].
-    async fn lock_while_running(&self) -> Result<MutexGuard<'_, Open>> {
-        let open = self.open.lock().await;
-        if self.stop.is_cancelled() { Err(Error::Closed) } else { Ok(open) }
     }
 
     /// The rules for workflows checked from now on. Sealed revisions keep their own.

@@ -1,4 +1,5 @@
-//! Looks things up. Every answer reflects every record acknowledged before it was asked for.
+//! Looks things up. Every answer reflects every record acknowledged before it was asked for, or
+//! in a cluster, every one that is sealed.
 
 use std::collections::BTreeSet;
 
@@ -118,6 +119,16 @@ impl Store {
         key: Key,
         content: Content,
     ) -> Result<Vec<Record>> {
+        self.persistently(|| self.read_records(limit, project, key, content)).await
+    }
+
+    async fn read_records(
+        &self,
+        limit: usize,
+        project: &Project,
+        key: Key,
+        content: Content,
+    ) -> Result<Vec<Record>> {
         let mut turn = None;
         let (open, bases, mut fresh) = loop {
             let mut open = self.open.lock().await;
@@ -131,6 +142,10 @@ impl Store {
             turn = Some(self.reading_large.lock().await);
         };
         let extents = self.extents_of(&bases).await?;
+        if self.is_cluster() && extents.is_empty() && !bases.is_empty() {
+            // Another node has merged the workflow since it was located.
+            return Err(Error::Replaced);
+        }
         let _in_use = self.in_use.read().await;
         drop(open);
 
@@ -162,7 +177,8 @@ impl Store {
         key: Key,
         content: Content,
     ) -> Result<Option<Workflow>> {
-        let Some((workflow, moment)) = self.reading(project, key, content).await? else {
+        let reading = self.persistently(|| self.reading(project, key, content));
+        let Some((workflow, moment)) = reading.await? else {
             return Ok(None);
         };
         let mut workflow = workflow.at(moment);
@@ -330,9 +346,14 @@ impl Store {
     }
 
     pub async fn stats(&self, project: &Project) -> Result<Stats> {
+        // First, so that the totals hold whatever is no longer pending.
+        let in_streams = match self.cluster() {
+            Some((_, streams)) => streams.pending(project).await?,
+            None => 0,
+        };
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
-        let mut stats = self.catalog.totals(project).await?;
+        let mut stats = Stats { pending: in_streams, ..self.catalog.totals(project).await? };
         self.catalog.add_sampled_out(project, &mut stats).await?;
         for group in open.of(project) {
             stats.pending += group.fresh.len() as u64;

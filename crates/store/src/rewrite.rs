@@ -14,7 +14,7 @@ use crate::open::{Open, drop_repeats, has_lost_content};
 use crate::segment::{
     Draft, Entry, Extent, KeptReading, Number, Part, Reading, Remainder, Segment, SegmentId,
 };
-use crate::{Content, Project, Result, Store};
+use crate::{Content, Error, Project, Result, Store};
 
 /// What the segments being rewritten hold of one workflow. Other segments may hold more.
 #[derive(Default)]
@@ -128,6 +128,10 @@ impl Store {
 
     /// Deletes the objects of segments that have been replaced.
     pub(crate) async fn retire(&self, segments: &[Segment]) -> Result<()> {
+        // What a backup on another node may need is left for `remove_unlisted_segments`.
+        if self.is_cluster() && self.catalog.is_being_backed_up().await? {
+            return Ok(());
+        }
         // Readers that began before the commit may still be using them.
         let _no_readers = self.in_use.write().await;
         for segment in segments {
@@ -139,8 +143,29 @@ impl Store {
     /// Deletes whatever a seal or a rewrite that failed has left.
     pub(crate) async fn remove_unlisted_segments(&self) -> Result<()> {
         let _no_rewrites = self.rewriting.write().await;
-        let _no_seals = self.lock_while_running().await?;
-        self.segments.remove_unlisted(&self.catalog.segment_ids().await?).await
+        let mut objects = self.segments.list().await?;
+        let listed: HashSet<_> = self.catalog.segment_ids().await?.into_iter().collect();
+        objects.retain(|id, _| !listed.contains(id));
+        if objects.is_empty() {
+            return Ok(());
+        }
+        // A seal that was under way has ended by now.
+        let no_seals = self.lock_while_running().await?;
+        let mut unlisted = objects.keys().copied().collect_vec();
+        if self.is_cluster() {
+            // This node may stall before it deletes, and another may be about to list a rewrite.
+            let mut transaction = self.catalog.begin().await?;
+            unlisted = transaction.abandon_unlisted(&unlisted).await?;
+            transaction.commit().await?;
+            if !unlisted.is_empty() && self.catalog.is_being_backed_up().await? {
+                return Err(Error::BackupRunning);
+            }
+        } else {
+            let listed: HashSet<_> = self.catalog.segment_ids().await?.into_iter().collect();
+            unlisted.retain(|id| !listed.contains(id));
+        }
+        drop(no_seals);
+        self.segments.remove(unlisted.iter().filter_map(|id| objects.remove(id)).concat()).await
     }
 
     pub(crate) async fn holdings(&self, segments: &[Segment]) -> Result<Holdings> {

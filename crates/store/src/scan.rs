@@ -104,7 +104,14 @@ impl Store {
         let mut size = FIRST_BATCH;
         while !extents.is_empty() {
             let batch = extents.split_off(extents.len().saturating_sub(size));
-            let records = self.segments.read(&segment.project, &batch, scan.content).await?;
+            let records = match self.segments.read(&segment.project, &batch, scan.content).await {
+                Err(error)
+                    if error.is_replaced() && !self.catalog.has_segment(segment.id).await? =>
+                {
+                    return Ok(Visit::Replaced);
+                }
+                records => records?,
+            };
             if records.iter().rev().try_for_each(|records| visit(records)).is_break() {
                 return Ok(Visit::Stopped);
             }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -40,14 +41,20 @@ impl Store {
 
     pub(crate) async fn observe_sealed(&self, project: &Project, groups: &[(&Group, Moment)]) {
         let Some(observer) = self.observer.get() else { return };
+        let bases = groups.iter().flat_map(|(group, _)| &group.bases);
+        let rows = bases.filter_map(|base| Some((base.number, base.reading.as_ref()?)));
+        let mut readings = HashMap::default();
+        for rows in rows.into_group_map_by(|(_, rows)| rows.segment).into_values() {
+            let (numbers, rows): (Vec<_>, Vec<_>) =
+                rows.into_iter().sorted_by_key(|(_, rows)| rows.workflow).unzip();
+            // At worst, what cannot be read is counted twice.
+            let read = self.segments.readings(project, &rows).await.unwrap_or_default();
+            readings.extend(numbers.into_iter().zip(read));
+        }
         for (group, _) in groups {
             let Some(workflow) = group.workflow() else { continue };
-            let mut earlier = Vec::new();
-            for rows in group.bases.iter().filter_map(|base| base.reading.as_ref()) {
-                // At worst, what cannot be read is counted twice.
-                earlier.extend(self.segments.readings(project, &[rows]).await.unwrap_or_default());
-            }
-            observer.sealed(workflow, &earlier);
+            let earlier = group.bases.iter().filter_map(|base| readings.remove(&base.number));
+            observer.sealed(workflow, &earlier.collect_vec());
         }
     }
 

@@ -58,7 +58,7 @@ static RUNNING: Semaphore = Semaphore::const_new(2);
 /// Queries have threads of their own, so that a heavy one does not delay acknowledgements.
 static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
     let mut threads = tokio::runtime::Builder::new_multi_thread();
-    threads.thread_name("sql").thread_stack_size(64 << 20).enable_time();
+    threads.thread_name("sql").thread_stack_size(64 << 20).enable_all();
     threads.build().expect("threads can be started")
 });
 

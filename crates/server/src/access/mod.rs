@@ -9,6 +9,7 @@ mod identity;
 mod issuer;
 pub mod oidc;
 mod permission;
+mod roles;
 mod routes;
 pub mod session;
 mod trail;
@@ -44,6 +45,9 @@ pub fn declared_routes() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 pub async fn check(State(app): AppState, mut request: Request, next: Next) -> Response {
+    if let Some(problem) = roles::refusal(&app.config.cluster, request.uri().path()) {
+        return refuse(&app, request, problem).await;
+    }
     let (permission, audit) = match requirement(&request) {
         Some((Permission::Public, _)) => return next.run(request).await,
         Some(requirement) => requirement,

@@ -18,13 +18,14 @@ pub(super) const RESEND_EVERY: Duration = Duration::from_secs(60);
 const EXPIRES_AFTER: Duration = Duration::from_secs(5 * 60);
 const FIRES_FOR: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Board {
     alerts: BTreeMap<(Project, FindingGroupId), Shown>,
     /// Whether it has been filled from the store since the server started.
     is_filled: bool,
 }
 
+#[derive(Clone)]
 struct Shown {
     group: FindingGroup,
     /// When it stopped firing, or will if no more is found.

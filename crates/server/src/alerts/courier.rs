@@ -23,6 +23,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// Entries that a target has no interest in are passed over without a write, up to this many.
 const MOST_UNNOTED: Sequence = 10_000;
 
+#[derive(Clone)]
 pub(super) struct Courier {
     app: Arc<App>,
     settings: AlertSettings,
@@ -34,6 +35,7 @@ pub(super) struct Courier {
     sent_at: Instant,
 }
 
+#[derive(Clone)]
 enum Form {
     Webhook(Secret),
     Slack,
@@ -58,6 +60,11 @@ impl Courier {
             (Format::Webhook, Some(secret)) => Form::Webhook(secret.clone()),
             (Format::Webhook, None) => {
                 let path = app.config.keys_folder().join(format!("{name}.secret"));
+                if app.store.is_cluster() && !path.exists() {
+                    let cause =
+                        "in a cluster, give the webhook a `secret`, so that every node signs alike";
+                    return Err(ConfigError::at(format!("the alert `{name}`"))(cause));
+                }
                 Form::Webhook(Secret::kept_at(&path).map_err(ConfigError::at(path.display()))?)
             }
             (Format::Slack, _) => Form::Slack,
@@ -153,7 +160,7 @@ impl Courier {
 
     /// The longer a target has been failing, the longer it is left between attempts. False if an
     /// erasure has begun meanwhile, so that the message has to be made afresh.
-    async fn deliver(&mut self, body: &str, erasures: usize) -> bool {
+    async fn deliver(&mut self, body: &str, erasures: i64) -> bool {
         let started = Instant::now();
         let mut last_cause = String::new();
         while let Err(Refusal { cause, pause }) = self.attempt(body).await {

@@ -14,6 +14,7 @@ mod webhook;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use tracebaton_store::{SIEM_READER, now};
 
@@ -24,7 +25,7 @@ use courier::Courier;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Starts the work that fills the feed, and one courier for each target.
+/// Starts the work that fills the feed, and one courier for each target, on the node that leads.
 pub(crate) async fn start(
     app: &Arc<App>,
     own_url: &str,
@@ -32,13 +33,33 @@ pub(crate) async fn start(
 ) -> Result<(), StartError> {
     let mut names = settings::names(&app.config.alert)?;
     names.extend(app.config.siem.is_on().then(|| SIEM_READER.into()));
-    let places = app.store.set_feed_readers(&names).await?;
-    for ((settings, name), place) in app.config.alert.iter().zip(names).zip(places) {
-        let courier = Courier::new(app.clone(), settings, name, own_url)?;
-        tasks.spawn(app.stopping.clone().run_until_cancelled_owned(courier.run(place)));
+    let targets = app.config.alert.iter().zip(names.clone());
+    let couriers =
+        targets.map(|(settings, name)| Courier::new(app.clone(), settings, name, own_url));
+    let couriers = couriers.collect::<Result<Vec<_>, _>>()?;
+    if !app.store.is_cluster() {
+        // Before any request, so that a new target is told of all that follows.
+        app.store.set_feed_readers(&names).await?;
     }
-    tasks.spawn(app.stopping.clone().run_until_cancelled_owned(announce(app.clone())));
+    let (app, stopping) = (app.clone(), app.stopping.clone());
+    tasks.spawn(stopping.run_until_cancelled_owned(async move {
+        app.store.while_leading(|| tell(&app, &names, couriers.clone())).await;
+    }));
     Ok(())
+}
+
+async fn tell(app: &Arc<App>, names: &[String], couriers: Vec<Courier>) {
+    let places = loop {
+        match app.store.set_feed_readers(names).await {
+            Ok(places) => break places,
+            Err(error) => tracing::error!("alerts could not be started, and will be: {error}"),
+        }
+        tokio::time::sleep(RETRY_AFTER).await;
+    };
+    let couriers = couriers.into_iter().zip(places).map(|(courier, place)| courier.run(place));
+    // They end when the set is dropped.
+    let _couriers: JoinSet<()> = couriers.collect();
+    announce(app.clone()).await;
 }
 
 /// Wakes when findings change or a deadline falls.

@@ -113,7 +113,12 @@ impl App {
         content: Content,
     ) -> Result<(Approval, Record)> {
         let approval = self.approval(caller, id).await?;
-        let records = self.records_around(caller, &approval, content).await?;
+        let mut records = self.records_around(caller, &approval, content).await?;
+        if holding(&records, &approval).is_none() {
+            // In a cluster the decision may not be sealed yet.
+            self.store.settle().await?;
+            records = self.records_around(caller, &approval, content).await?;
+        }
         let held = holding(&records, &approval).ok_or_else(unknown)?.clone();
         Ok((approval, held))
     }

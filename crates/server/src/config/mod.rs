@@ -9,7 +9,9 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::Deserialize;
 use tracebaton_analysis::settings::{self, Interval};
-use tracebaton_store::{ErasureSettings, PrivacySettings, Retention, Sampling, Settings};
+use tracebaton_store::{
+    ClusterSettings, ErasureSettings, PrivacySettings, Retention, Sampling, Settings, Storage,
+};
 
 use crate::access::oidc::Oidc;
 use crate::tls::Tls;
@@ -33,6 +35,8 @@ pub struct Config {
     pub client_timeout: Interval,
     pub allowed_hosts: Vec<String>,
     pub keys: Option<PathBuf>,
+    pub storage: Storage,
+    pub cluster: ClusterSettings,
     pub session_lifetime: Interval,
     pub tls: Option<Tls>,
     pub oidc: Option<Oidc>,
@@ -67,6 +71,8 @@ impl Default for Config {
             client_timeout: Interval(Duration::from_secs(75)),
             allowed_hosts: Vec::new(),
             keys: None,
+            storage: store.storage,
+            cluster: store.cluster,
             session_lifetime: Interval(Duration::from_secs(8 * 3600)),
             tls: None,
             oidc: None,
@@ -139,6 +145,8 @@ impl Config {
             max_workflow_size: self.max_workflow_size.as_u64() as usize,
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             keys: self.keys.clone(),
+            storage: self.storage.clone(),
+            cluster: self.cluster.clone(),
             forwarding: self.forward.wanted(),
             siem: self.siem.is_on(),
             privacy: PrivacySettings {

@@ -2,8 +2,6 @@
 //! answered once and used once, however many ask at the same time.
 
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row};
 use tracebaton_analysis::join::Key;
 use tracebaton_analysis::reconstruct::StepId;
 use tracebaton_ledger::Hash;
@@ -11,7 +9,8 @@ use tracebaton_model::{Timestamp, TraceId};
 use utoipa::ToSchema;
 
 use super::page::{bad_cursor, page_size};
-use super::{Columns, Page, Transaction, nanos};
+use super::sql::{Row, query};
+use super::{Page, Transaction, nanos};
 use crate::{Project, Result, Store, now};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -43,7 +42,7 @@ pub enum ApprovalState {
 
 tracebaton_model::named_variants!(ApprovalState);
 
-fn approval(row: &SqliteRow) -> Result<Approval> {
+fn approval(row: &Row) -> Result<Approval> {
     let expires_at = row.time("expires_at")?;
     let state = match row.parsed("state")? {
         ApprovalState::Pending | ApprovalState::Approved if expires_at <= now() => {
@@ -58,7 +57,7 @@ fn approval(row: &SqliteRow) -> Result<Approval> {
         requested_by: row.text("requested_by")?.into(),
         requested_at: row.time("requested_at")?,
         expires_at,
-        answered_by: row.try_get("answered_by")?,
+        answered_by: row.get("answered_by")?,
         answered_at: Some(row.time("answered_at")?).filter(|time| time.is_set()),
     })
 }
@@ -70,7 +69,7 @@ impl Store {
         project: &Project,
         id: StepId,
     ) -> Result<Option<(Approval, Hash)>> {
-        let query = sqlx::query("SELECT * FROM approvals WHERE id = $1 AND project = $2");
+        let query = query("SELECT * FROM approvals WHERE id = $1 AND project = $2");
         let query = query.bind(id.to_string()).bind(project.as_str());
         let row = query.fetch_optional(&self.catalog.readers).await?;
         row.map(|row| Ok((approval(&row)?, row.parsed("call")?))).transpose()
@@ -82,7 +81,7 @@ impl Store {
         project: &Project,
         call: Hash,
     ) -> Result<Option<Approval>> {
-        let query = sqlx::query(
+        let query = query(
             "SELECT * FROM approvals WHERE call = $1 AND expires_at > $2 AND +project = $3 \
              AND state <> 'used' ORDER BY answered_at DESC LIMIT 1",
         );
@@ -99,7 +98,7 @@ impl Store {
     ) -> Result<Page<Approval>> {
         let limit = page_size(limit)?;
         let before = cursor.map_or(Ok(i64::MAX), str::parse).map_err(|_| bad_cursor())?;
-        let mut query = QueryBuilder::new("SELECT * FROM approvals WHERE project = ");
+        let mut query = query("SELECT * FROM approvals WHERE project = ");
         query.push_bind(project.as_str()).push(" AND number < ").push_bind(before);
         match state {
             Some(ApprovalState::Expired) => query
@@ -113,7 +112,7 @@ impl Store {
             None => &mut query,
         };
         query.push(" ORDER BY number DESC LIMIT ").push_bind(limit as i64 + 1);
-        let rows = query.build().fetch_all(&self.catalog.readers).await?;
+        let rows = query.fetch_all(&self.catalog.readers).await?;
         let last = rows.get(limit - 1).filter(|_| rows.len() > limit);
         let next = last.map(|row| row.count("number")).transpose()?.map(|it| it.to_string());
         Ok(Page { items: rows.iter().take(limit).map(approval).collect::<Result<_>>()?, next })
@@ -121,7 +120,7 @@ impl Store {
 
     /// How many of a credential's calls wait for an answer.
     pub async fn count_pending_approvals(&self, project: &Project, requester: &str) -> Result<u64> {
-        let query = sqlx::query(
+        let query = query(
             "SELECT count(*) AS pending FROM approvals WHERE project = $1 AND state = 'pending' \
              AND expires_at > $2 AND requested_by = $3",
         );
@@ -132,7 +131,7 @@ impl Store {
     /// Call it once the decision that holds the call is on record.
     pub async fn add_approval(&self, project: &Project, new: &Approval, call: Hash) -> Result<()> {
         let mut transaction = self.catalog.begin().await?;
-        let query = sqlx::query(
+        let query = query(
             "INSERT INTO approvals \
              (id, project, trace, call, state, requested_by, requested_at, expires_at, answered_at) \
              VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7, 0)",
@@ -147,7 +146,7 @@ impl Store {
     /// Stores the answer of one that was pending. False if it no longer is.
     pub async fn answer_approval(&self, answered: &Approval) -> Result<bool> {
         let mut transaction = self.catalog.begin().await?;
-        let query = sqlx::query(
+        let query = query(
             "UPDATE approvals SET state = $1, answered_by = $2, answered_at = $3, expires_at = $4 \
              WHERE id = $5 AND state = 'pending' AND expires_at > $6",
         );
@@ -155,19 +154,19 @@ impl Store {
         let query = query.bind(nanos(answered.answered_at.unwrap_or_default()));
         let query = query.bind(nanos(answered.expires_at)).bind(answered.id.to_string());
         let changed = query.bind(nanos(now())).execute(transaction.connection()).await?;
-        transaction.commit().await.map(|()| changed.rows_affected() == 1)
+        transaction.commit().await.map(|()| changed == 1)
     }
 
     /// True for the one caller who may make the call.
     pub async fn use_approval(&self, id: StepId) -> Result<bool> {
         let mut transaction = self.catalog.begin().await?;
-        let query = sqlx::query(
+        let query = query(
             "UPDATE approvals SET state = 'used' \
              WHERE id = $1 AND state = 'approved' AND expires_at > $2",
         );
         let query = query.bind(id.to_string()).bind(nanos(now()));
         let changed = query.execute(transaction.connection()).await?;
-        transaction.commit().await.map(|()| changed.rows_affected() == 1)
+        transaction.commit().await.map(|()| changed == 1)
     }
 }
 

@@ -1,39 +1,34 @@
 //! The audit log's rows.
 
-use sqlx::query::Query;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{QueryBuilder, Row, Sqlite};
 use tracebaton_ledger::Hash;
 
 use super::page::{bad_cursor, page_size};
-use super::{BATCH_ROWS, Catalog, Columns, Page, Transaction, to_json};
+use super::sql::query;
+use super::{BATCH_ROWS, Catalog, Page, Transaction, to_json};
 use crate::{AuditEntry, AuditEvent, AuditFilter, Project, Result};
-
-fn insert(event: &AuditEvent) -> Query<'static, Sqlite, SqliteArguments> {
-    sqlx::query("INSERT INTO audit (entry) VALUES ($1)").bind(to_json(event))
-}
 
 impl Catalog {
     /// Outlasts the process at once, and a power cut from the next transaction on.
     pub async fn add_audit(&self, event: &AuditEvent) -> Result<()> {
-        insert(event).execute(&self.unsynced).await?;
-        Ok(())
+        let mut transaction = self.begin_on(&self.unsynced).await?;
+        transaction.add_audit(event).await?;
+        transaction.commit().await
     }
 
     /// The ids and hashes of the next few entries after `id`.
     pub async fn audit_hashes(&self, id: i64) -> Result<Vec<(i64, Hash)>> {
-        let query = sqlx::query("SELECT id, entry FROM audit WHERE id > $1 ORDER BY id LIMIT $2");
+        let query = query("SELECT id, entry FROM audit WHERE id > $1 ORDER BY id LIMIT $2");
         let rows = query.bind(id).bind(BATCH_ROWS as i64).fetch_all(&self.readers).await?;
         (rows.iter())
-            .map(|row| Ok((row.try_get("id")?, Hash::sha256(&[row.text("entry")?.as_bytes()]))))
+            .map(|row| Ok((row.get("id")?, Hash::sha256(&[row.text("entry")?.as_bytes()]))))
             .collect()
     }
 
     /// The latest entry of this action that concerns every project.
     pub async fn last_audit_of_all(&self, action: &str) -> Result<Option<AuditEvent>> {
-        let query = "SELECT entry FROM audit WHERE entry ->> 'project' = '*' \
+        let select = "SELECT entry FROM audit WHERE entry ->> 'project' = '*' \
             AND entry ->> 'action' = $1 ORDER BY id DESC LIMIT 1";
-        let row = sqlx::query(query).bind(action).fetch_optional(&self.readers).await?;
+        let row = query(select).bind(action).fetch_optional(&self.readers).await?;
         row.map(|row| row.json("entry")).transpose()
     }
 
@@ -46,8 +41,7 @@ impl Catalog {
     ) -> Result<Page<AuditEntry>> {
         let limit = page_size(filter.limit)?;
         let before = filter.cursor.as_deref().map_or(Ok(i64::MAX), str::parse);
-        let mut query =
-            QueryBuilder::new("SELECT * FROM audit WHERE entry ->> 'project' IN ('*', ");
+        let mut query = query("SELECT * FROM audit WHERE entry ->> 'project' IN ('*', ");
         query
             .push_bind(project.as_str())
             .push(") AND id < ")
@@ -64,7 +58,7 @@ impl Catalog {
         {
             let Some(item) = item else { continue };
             query.push(" AND ").push_bind(item);
-            query.push(format_args!(" IN (SELECT value FROM json_each(entry, '$.{list}'))"));
+            query.push(format_args!(" IN (SELECT value FROM json_each(entry ->> '{list}'))"));
         }
         for (comparison, time) in [(">=", filter.since), ("<=", filter.until)] {
             let Some(time) = time else { continue };
@@ -72,10 +66,10 @@ impl Catalog {
             query.push_bind(time.to_string()).push(")");
         }
         query.push(" ORDER BY id DESC LIMIT ").push_bind(limit as i64 + 1);
-        let rows = query.build().fetch_all(&self.readers).await?;
+        let rows = query.fetch_all(&self.readers).await?;
         let entries = rows.iter().take(limit);
         let items =
-            entries.map(|row| Ok(AuditEntry { id: row.try_get("id")?, event: row.json("entry")? }));
+            entries.map(|row| Ok(AuditEntry { id: row.get("id")?, event: row.json("entry")? }));
         let items = items.collect::<Result<Vec<_>>>()?;
         let next = items.last().filter(|_| rows.len() > limit).map(|last| last.id.to_string());
         Ok(Page { items, next })
@@ -84,7 +78,7 @@ impl Catalog {
 
 impl Transaction {
     pub async fn add_audit(&mut self, event: &AuditEvent) -> Result<()> {
-        insert(event).execute(self.connection()).await?;
-        Ok(())
+        let insert = query("INSERT INTO audit (entry) VALUES ($1)").bind(to_json(event));
+        insert.execute(self.connection()).await.map(drop)
     }
 }

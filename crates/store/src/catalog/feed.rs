@@ -7,13 +7,12 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row};
 use tracebaton_analysis::{Kind, Severity};
 use tracebaton_model::Timestamp;
 
 use super::findings::stored;
-use super::{Catalog, Columns, StoredFinding, Transaction, nanos, push_list, to_json};
+use super::sql::{Row, query};
+use super::{Catalog, StoredFinding, Transaction, nanos, to_json};
 use crate::{Project, Result};
 
 /// How long an entry outlasts its delivery, for a follower that has lost its connection.
@@ -63,10 +62,9 @@ pub struct Interest {
 }
 
 impl Catalog {
-    /// The sequence of the last entry ever made.
+    /// The sequence of the last entry ever made, which is never trimmed.
     pub async fn feed_end(&self) -> Result<Sequence> {
-        let query = sqlx::query_scalar("SELECT seq FROM sqlite_sequence WHERE name = 'feed'");
-        Ok(query.fetch_optional(&self.readers).await?.unwrap_or_default())
+        query("SELECT coalesce(max(sequence), 0) FROM feed").scalar(&self.readers).await
     }
 
     /// Up to `limit` entries in the range, oldest first. Those of an erased finding are left out.
@@ -76,7 +74,7 @@ impl Catalog {
         (after, until): (Sequence, Sequence),
         limit: usize,
     ) -> Result<Vec<FeedEntry>> {
-        let mut query = QueryBuilder::new(
+        let mut query = query(
             "SELECT findings.*, sequence, at, type, data, feed.project AS feed_project, \
              feed.severity AS feed_severity FROM feed LEFT JOIN findings \
              ON findings.project = feed.project AND id = finding WHERE sequence > ",
@@ -85,20 +83,20 @@ impl Catalog {
         if let Some(project) = &interest.project {
             query.push(" AND +feed.project = ").push_bind(project.as_str());
         }
-        query.push(" AND (data IS NOT NULL AND ").push_bind(interest.notices);
+        query.push(" AND (data IS NOT NULL AND 1 = ").push_bind(interest.notices);
         let severities = Severity::ALL
             .into_iter()
             .filter(|it| interest.min_severity.is_some_and(|min| min <= *it));
         query.push(" OR id IS NOT NULL AND feed.severity IN");
-        push_list(&mut query, &severities.map(|it| it.to_string()).collect::<Vec<_>>());
+        query.push_list(severities.map(|it| it.to_string()));
         query.push(") ORDER BY sequence LIMIT ").push_bind(limit as i64);
-        query.build().fetch_all(&self.readers).await?.iter().map(entry).collect()
+        query.fetch_all(&self.readers).await?.iter().map(entry).collect()
     }
 
     /// When the feed next has something to say about a finding, which may be now or earlier.
     pub async fn next_announcement(&self) -> Result<Option<Timestamp>> {
-        let query = "SELECT min(found_at) FROM findings WHERE announced IS NOT standing";
-        let time: Option<i64> = sqlx::query_scalar(query).fetch_one(&self.readers).await?;
+        let select = "SELECT min(found_at) FROM findings WHERE announced IS DISTINCT FROM standing";
+        let time: Option<i64> = query(select).scalar(&self.readers).await?;
         Ok(time.map(|time| Timestamp(time as u64)))
     }
 }
@@ -111,21 +109,21 @@ impl Transaction {
             "INSERT INTO feed (project, at, type, finding, severity) SELECT project, $1, \
              CASE WHEN withdrawn_at IS NULL AND standing IS NULL THEN status ELSE 'withdrawn' END, \
              id, announced FROM findings \
-             WHERE announced IS NOT standing AND found_at <= $1 AND announced IS NOT NULL",
+             WHERE announced IS DISTINCT FROM standing AND found_at <= $1 AND announced IS NOT NULL",
             "INSERT INTO feed (project, at, type, finding, severity) \
              SELECT project, $1, 'raised', id, standing FROM findings \
-             WHERE announced IS NOT standing AND found_at <= $1 AND standing IS NOT NULL",
+             WHERE announced IS DISTINCT FROM standing AND found_at <= $1 AND standing IS NOT NULL",
         ] {
-            sqlx::query(entries).bind(nanos(now)).execute(self.connection()).await?;
+            query(entries).bind(nanos(now)).execute(self.connection()).await?;
         }
         let level = "UPDATE findings SET announced = standing \
-             WHERE announced IS NOT standing AND found_at <= $1 RETURNING kind, announced";
-        let rows = sqlx::query(level).bind(nanos(now)).fetch_all(self.connection()).await?;
+             WHERE announced IS DISTINCT FROM standing AND found_at <= $1 RETURNING kind, announced";
+        let rows = query(level).bind(nanos(now)).fetch_all(self.connection()).await?;
         let trim = "DELETE FROM feed WHERE sequence < \
              (SELECT sequence FROM feed WHERE at > $1 ORDER BY sequence LIMIT 1) \
              AND sequence <= coalesce((SELECT min(told) FROM feed_readers), sequence)";
-        sqlx::query(trim).bind(nanos(now - KEPT_FOR)).execute(self.connection()).await?;
-        let raised = rows.iter().filter(|row| row.get::<Option<&str>, _>("announced").is_some());
+        query(trim).bind(nanos(now - KEPT_FOR)).execute(self.connection()).await?;
+        let raised = rows.iter().filter(|row| row.text("announced").is_ok());
         raised.map(|row| Ok((row.parsed("kind")?, row.parsed("announced")?))).collect()
     }
 
@@ -135,8 +133,7 @@ impl Transaction {
         kind: &str,
         data: &impl Serialize,
     ) -> Result<()> {
-        let query =
-            sqlx::query("INSERT INTO feed (project, at, type, data) VALUES ($1, $2, $3, $4)");
+        let query = query("INSERT INTO feed (project, at, type, data) VALUES ($1, $2, $3, $4)");
         let query = query.bind(project.as_str()).bind(nanos(crate::now())).bind(kind);
         query.bind(to_json(data)).execute(self.connection()).await?;
         Ok(())
@@ -144,28 +141,27 @@ impl Transaction {
 
     /// Makes these the readers, and returns their places. A new one starts at `end`.
     pub async fn set_readers(&mut self, names: &[String], end: Sequence) -> Result<Vec<Sequence>> {
-        let mut others = QueryBuilder::new("DELETE FROM feed_readers WHERE name NOT IN");
-        push_list(&mut others, names);
-        others.build().execute(self.connection()).await?;
+        let others = "DELETE FROM feed_readers WHERE name NOT IN (SELECT value FROM json_each($1))";
+        query(others).bind(to_json(&names)).execute(self.connection()).await?;
         let mut places = Vec::new();
         for name in names {
             let place = "INSERT INTO feed_readers VALUES ($1, $2) \
-                 ON CONFLICT DO UPDATE SET told = told RETURNING told";
-            let place = sqlx::query_scalar(place).bind(name).bind(end);
-            places.push(place.fetch_one(self.connection()).await?);
+                 ON CONFLICT (name) DO UPDATE SET told = feed_readers.told RETURNING told";
+            let place = query(place).bind(name).bind(end);
+            places.push(place.scalar(self.connection()).await?);
         }
         Ok(places)
     }
 
     pub async fn note_told(&mut self, name: &str, told: Sequence) -> Result<()> {
-        let query = sqlx::query("UPDATE feed_readers SET told = $1 WHERE name = $2");
+        let query = query("UPDATE feed_readers SET told = $1 WHERE name = $2");
         query.bind(told).bind(name).execute(self.connection()).await?;
         Ok(())
     }
 }
 
-fn entry(row: &SqliteRow) -> Result<FeedEntry> {
-    let news = if row.try_get::<Option<&str>, _>("data")?.is_some() {
+fn entry(row: &Row) -> Result<FeedEntry> {
+    let news = if row.get::<Option<&str>>("data")?.is_some() {
         News::Notice(row.text("type")?.to_owned(), row.json("data")?)
     } else {
         let mut stored = stored(row)?;
@@ -173,6 +169,6 @@ fn entry(row: &SqliteRow) -> Result<FeedEntry> {
         stored.group = stored.finding.group();
         News::Finding(row.parsed("type")?, stored.into())
     };
-    let (sequence, at) = (row.try_get("sequence")?, row.time("at")?);
+    let (sequence, at) = (row.get("sequence")?, row.time("at")?);
     Ok(FeedEntry { sequence, project: row.parsed("feed_project")?, at, news })
 }

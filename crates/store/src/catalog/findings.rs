@@ -1,14 +1,14 @@
 //! Findings, kept level with the latest reading of each workflow. None holds content.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row, Sqlite};
 use tracebaton_analysis::{Due, Finding, FindingGroupId, Kind, Moment, Severity, WorkflowId};
 use tracebaton_model::Timestamp;
 
 use super::page::{Page, Paging};
-use super::{Catalog, Columns, FindingStatus, Transaction, nanos, push_list, to_json};
+use super::sql::{Query, Row, query};
+use super::{Catalog, FindingStatus, Transaction, nanos, to_json};
 use crate::{Project, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
@@ -40,18 +40,13 @@ pub struct FindingFilter {
 
 impl FindingFilter {
     /// Adds the `WHERE` clause that selects the visible findings that match.
-    pub(super) fn push(
-        &self,
-        query: &mut QueryBuilder<Sqlite>,
-        project: &Project,
-        workflow: Option<WorkflowId>,
-    ) {
+    pub(super) fn push(&self, query: &mut Query, project: &Project, workflow: Option<WorkflowId>) {
         query.push(" WHERE withdrawn_at IS NULL AND project = ").push_bind(project.as_str());
         query.push(" AND found_at BETWEEN ").push_bind(nanos(self.since.unwrap_or_default()));
         query.push(" AND ").push_bind(nanos(crate::now())).push(" AND status IN");
         let unresolved = [FindingStatus::Open, FindingStatus::Acknowledged];
         let statuses = self.statuses.as_deref().unwrap_or(&unresolved);
-        push_list(query, &statuses.iter().map(ToString::to_string).collect::<Vec<_>>());
+        query.push_list(statuses.iter().map(ToString::to_string));
         if let Some(kind) = self.kind {
             query.push(" AND kind = ").push_bind(kind.to_string());
         }
@@ -97,7 +92,7 @@ impl Catalog {
     ) -> Result<Vec<StoredFinding>> {
         let select = || {
             // The `+` steers SQLite to the index on `workflow_id`.
-            let mut query = QueryBuilder::new("SELECT * FROM findings WHERE +project = ");
+            let mut query = query("SELECT * FROM findings WHERE +project = ");
             query.push_bind(project.as_str()).push(" AND withdrawn_at IS NULL AND workflow_id IN");
             query
         };
@@ -130,6 +125,8 @@ impl Catalog {
                 }
             }
         }
+        // One statement cannot change a row twice.
+        let raised = raised.into_iter().unique_by(|(_, finding, _)| finding.id).collect();
         let withdrawn = before.into_keys().map(|id| *id.as_bytes()).collect();
         Ok(Changes { project: project.clone(), raised, withdrawn })
     }
@@ -141,10 +138,10 @@ impl Catalog {
         workflow: Option<WorkflowId>,
     ) -> Result<Page<StoredFinding>> {
         let paging = Paging::new(filter.limit, filter.cursor.as_deref())?;
-        let mut query = QueryBuilder::new("SELECT * FROM findings");
+        let mut query = query("SELECT * FROM findings");
         filter.push(&mut query, project, workflow);
         paging.push(&mut query, "found_at");
-        let rows = query.build().fetch_all(&self.readers).await?;
+        let rows = query.fetch_all(&self.readers).await?;
         let findings = rows.iter().map(stored).collect::<Result<_>>()?;
         Ok(paging.page(findings, |it| (it.found_at, it.finding.id)))
     }
@@ -159,7 +156,7 @@ impl Transaction {
                 "DELETE FROM findings WHERE project = $1 AND id = $2 AND found_at > $3",
                 "UPDATE findings SET withdrawn_at = $3 WHERE project = $1 AND id = $2",
             ] {
-                let query = sqlx::query(statement).bind(project).bind(*id).bind(now);
+                let query = query(statement).bind(project).bind(*id).bind(now);
                 query.execute(self.connection()).await?;
             }
         }
@@ -167,13 +164,13 @@ impl Transaction {
         let statement = (
             "INSERT INTO findings (project, id, workflow_id, position, kind, severity, found_at, \
              quotes_content, document, group_id, status)",
-            "ON CONFLICT DO UPDATE SET workflow_id = excluded.workflow_id, \
+            "ON CONFLICT (project, id) DO UPDATE SET workflow_id = excluded.workflow_id, \
              position = excluded.position, severity = excluded.severity, \
              document = excluded.document, withdrawn_at = NULL, \
-             quotes_content = quotes_content OR excluded.quotes_content, \
+             quotes_content = max(findings.quotes_content, excluded.quotes_content), \
              found_at = excluded.found_at, group_id = excluded.group_id, \
-             status = CASE WHEN severity = excluded.severity AND found_at = excluded.found_at \
-             THEN status ELSE excluded.status END",
+             status = CASE WHEN findings.severity = excluded.severity \
+             AND findings.found_at = excluded.found_at THEN findings.status ELSE excluded.status END",
         );
         let mutes = if changes.raised.is_empty() {
             HashMap::default()
@@ -200,9 +197,9 @@ impl Transaction {
     }
 }
 
-pub(super) fn stored(row: &SqliteRow) -> Result<StoredFinding> {
+pub(super) fn stored(row: &Row) -> Result<StoredFinding> {
     let found_at = row.time("found_at")?;
     let finding = Finding { due: Due::At(found_at), ..row.json("document")? };
-    let (status, quotes_content) = (row.parsed("status")?, row.try_get("quotes_content")?);
+    let (status, quotes_content) = (row.parsed("status")?, row.get("quotes_content")?);
     Ok(StoredFinding { group: finding.group(), finding, found_at, status, quotes_content })
 }

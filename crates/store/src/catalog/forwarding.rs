@@ -4,11 +4,10 @@
 //! Each is therefore forwarded at least once.
 
 use itertools::Itertools;
-use sqlx::Row;
 use tracebaton_model::otlp::protobuf;
 use tracebaton_model::{Receipt, Record, Signal};
 
-use super::Columns;
+use super::sql::{Query, query};
 use crate::open::Open;
 use crate::{Error, Project, Result, Store};
 
@@ -48,9 +47,8 @@ impl Store {
         let mut transaction = self.catalog.begin().await?;
         for signal in &self.settings.forwarding.signals {
             for request in requests(*signal, records) {
-                let query = sqlx::query(
-                    "INSERT INTO forwards (signal, project, request) VALUES ($1, $2, $3)",
-                );
+                let query =
+                    query("INSERT INTO forwards (signal, project, request) VALUES ($1, $2, $3)");
                 let query = query.bind(*signal as u8).bind(project.as_str()).bind(request);
                 query.execute(transaction.connection()).await?;
             }
@@ -67,22 +65,24 @@ impl Store {
             if self.privacy.screen.is_hiding() {
                 self.scrub_queue(Queue::Forwards).await?;
             }
-            let query = sqlx::query("SELECT * FROM forwards WHERE signal = $1 ORDER BY id LIMIT 1");
+            let query = query("SELECT * FROM forwards WHERE signal = $1 ORDER BY id LIMIT 1");
             if let Some(row) =
                 query.bind(signal as u8).fetch_optional(&self.catalog.readers).await?
             {
-                return Ok(Parcel { id: row.try_get("id")?, request: row.try_get("request")? });
+                return Ok(Parcel { id: row.get("id")?, request: row.get("request")? });
             }
             queued.changed().await.map_err(|_| Error::Closed)?;
         }
     }
 
     pub async fn forwarded(&self, parcel: &Parcel) -> Result<()> {
-        sqlx::query("DELETE FROM forwards WHERE id = $1")
-            .bind(parcel.id)
-            .execute(&self.catalog.writer)
-            .await?;
-        Ok(())
+        self.change_queue(query("DELETE FROM forwards WHERE id = $1").bind(parcel.id)).await
+    }
+
+    async fn change_queue(&self, change: Query) -> Result<()> {
+        let mut transaction = self.catalog.begin().await?;
+        change.execute(transaction.connection()).await?;
+        transaction.commit().await
     }
 
     /// Takes what is being erased out of a queue.
@@ -97,20 +97,19 @@ impl Store {
                 "UPDATE siem_queue SET request = $1 WHERE id = $2",
             ),
         };
-        let next = |after: i64| sqlx::query(next).bind(after);
+        let next = |after: i64| query(next).bind(after);
         let mut id = 0;
         while let Some(row) = next(id).fetch_optional(&self.catalog.readers).await? {
-            id = row.try_get("id")?;
+            id = row.get("id")?;
             let signal = if row.count("signal")? == Signal::Traces as u64 {
                 Signal::Traces
             } else {
                 Signal::Logs
             };
-            let batch = protobuf::decode(signal, row.try_get("request")?, &Receipt::default());
+            let batch = protobuf::decode(signal, row.get("request")?, &Receipt::default());
             let mut records = batch.map_err(Error::damaged("the forwarding queue"))?.records;
             if self.privacy.screen.hide(&row.parsed("project")?, &mut records) {
-                let query = sqlx::query(update);
-                query.bind(encode(signal, &records)).bind(id).execute(&self.catalog.writer).await?;
+                self.change_queue(query(update).bind(encode(signal, &records)).bind(id)).await?;
             }
         }
         Ok(())

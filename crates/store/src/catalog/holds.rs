@@ -1,16 +1,16 @@
 //! Legal holds, and the keys that they attach to.
 
-use sqlx::{QueryBuilder, Row};
 use tracebaton_analysis::join::Key;
 
-use super::{Catalog, Columns, Transaction, to_json};
+use super::sql::query;
+use super::{Catalog, Transaction, to_json};
 use crate::privacy::{Hold, HoldId};
 use crate::{Project, Result};
 
 impl Catalog {
     /// Oldest first.
     pub async fn holds(&self, project: &Project) -> Result<Vec<Hold>> {
-        let query = sqlx::query("SELECT document FROM holds WHERE project = $1 ORDER BY number");
+        let query = query("SELECT document FROM holds WHERE project = $1 ORDER BY number");
         let rows = query.bind(project.as_str()).fetch_all(&self.readers).await?;
         rows.iter().map(|row| row.json("document")).collect()
     }
@@ -18,14 +18,14 @@ impl Catalog {
     /// The holds on any of these keys, each once.
     pub async fn holds_on(&self, project: &Project, keys: &[Key]) -> Result<Vec<HoldId>> {
         let select = || {
-            let mut query = QueryBuilder::new("SELECT hold FROM held_keys WHERE project = ");
+            let mut query = query("SELECT hold FROM held_keys WHERE project = ");
             query.push_bind(project.as_str()).push(" AND key IN");
             query
         };
         let keys: Vec<_> = keys.iter().map(|key| *key.as_bytes()).collect();
         let rows = self.select_in(select, &keys).await?;
         let mut holds: Vec<_> =
-            rows.iter().filter_map(|row| HoldId::from_bytes(row.get("hold"))).collect();
+            rows.iter().filter_map(|row| HoldId::from_bytes(row.get("hold").ok()?)).collect();
         holds.sort();
         holds.dedup();
         Ok(holds)
@@ -35,9 +35,9 @@ impl Catalog {
 impl Transaction {
     pub async fn place_hold(&mut self, project: &Project, hold: &Hold, keys: &[Key]) -> Result<()> {
         let (project, id) = (project.as_str(), *hold.id.as_bytes());
-        let query = sqlx::query("INSERT INTO holds (id, project, document) VALUES ($1, $2, $3)");
+        let query = query("INSERT INTO holds (id, project, document) VALUES ($1, $2, $3)");
         query.bind(id).bind(project).bind(to_json(hold)).execute(self.connection()).await?;
-        self.insert(("INSERT OR IGNORE INTO held_keys", ""), keys, |mut row, key| {
+        self.insert(("INSERT INTO held_keys", "ON CONFLICT DO NOTHING"), keys, |mut row, key| {
             row.push_bind(project).push_bind(*key.as_bytes()).push_bind(id);
         })
         .await
@@ -46,10 +46,9 @@ impl Transaction {
     /// The hold that was released, if the project had it.
     pub async fn release_hold(&mut self, project: &Project, id: HoldId) -> Result<Option<Hold>> {
         let (project, id) = (project.as_str(), *id.as_bytes());
-        let keys = sqlx::query("DELETE FROM held_keys WHERE project = $1 AND hold = $2");
+        let keys = query("DELETE FROM held_keys WHERE project = $1 AND hold = $2");
         keys.bind(project).bind(id).execute(self.connection()).await?;
-        let hold =
-            sqlx::query("DELETE FROM holds WHERE project = $1 AND id = $2 RETURNING document");
+        let hold = query("DELETE FROM holds WHERE project = $1 AND id = $2 RETURNING document");
         let row = hold.bind(project).bind(id).fetch_optional(self.connection()).await?;
         row.map(|row| row.json("document")).transpose()
     }

@@ -5,11 +5,13 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use tracebaton_analysis::join::Key;
 use tracebaton_analysis::{HandoffOrigin, Kind, Rules, Workflow};
 use tracebaton_model::Timestamp;
 use utoipa::ToSchema;
 
-use super::{Catalog, Columns, Transaction, nanos};
+use super::sql::query;
+use super::{Catalog, Transaction, nanos};
 use crate::{Project, Result};
 
 /// The most rows read for one answer, newest first, in case names hold ids.
@@ -122,8 +124,8 @@ impl<'a> Sightings<'a> {
 impl Catalog {
     /// Adds what was seen in sealed workflows.
     pub async fn add_sightings(&self, project: &Project, to: &mut Sightings<'_>) -> Result<()> {
-        let query = "SELECT * FROM sightings WHERE project = $1 ORDER BY last_seen DESC LIMIT $2";
-        let query = sqlx::query(query).bind(project.as_str()).bind(MOST_SIGHTINGS);
+        let select = "SELECT * FROM sightings WHERE project = $1 ORDER BY last_seen DESC LIMIT $2";
+        let query = query(select).bind(project.as_str()).bind(MOST_SIGHTINGS);
         for row in query.fetch_all(&self.readers).await? {
             let [agent, name] =
                 [row.text("agent")?, row.text("name")?].map(|it| it.to_owned().into());
@@ -144,12 +146,15 @@ impl Transaction {
     ) -> Result<()> {
         let statement = (
             "INSERT INTO sightings",
-            "ON CONFLICT DO UPDATE SET first_seen = min(first_seen, excluded.first_seen), \
-             last_seen = max(last_seen, excluded.last_seen)",
+            "ON CONFLICT (project, digest) DO UPDATE SET \
+             first_seen = min(sightings.first_seen, excluded.first_seen), \
+             last_seen = max(sightings.last_seen, excluded.last_seen)",
         );
         let rows = sightings.0.iter().collect_vec();
         self.insert(statement, &rows, |mut row, ((agent, aspect, name), (first, last))| {
+            let digest = Key::named(&format!("{} {agent} {aspect} {name}", agent.len()));
             row.push_bind(project.as_str())
+                .push_bind(*digest.as_bytes())
                 .push_bind(&**agent)
                 .push_bind(aspect.to_string())
                 .push_bind(&**name)

@@ -2,6 +2,8 @@
 
 mod approvals;
 mod audit;
+mod claims;
+mod copy;
 mod credentials;
 mod erasures;
 mod feed;
@@ -10,7 +12,9 @@ mod forwarding;
 mod holds;
 mod inventory;
 mod ledger;
+mod nodes;
 mod page;
+mod postgres;
 mod pseudonym_keys;
 mod removal;
 mod retention;
@@ -19,39 +23,39 @@ mod rules;
 mod segments;
 mod siem;
 mod signature;
+mod sql;
+mod sqlite;
 mod summaries;
 mod triage;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicI64;
 
-use sqlx::query_builder::Separated;
-use sqlx::sqlite::{
-    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
-};
-use sqlx::{Encode, QueryBuilder, Row, Sqlite, SqliteConnection, SqlitePool, Type};
 use tokio::sync::Notify;
-use tracebaton_analysis::join::Key;
-use tracebaton_model::Timestamp;
+use tracebaton_model::{Timestamp, const_hex};
 
 pub use approvals::{Approval, ApprovalState};
+pub use claims::ClaimKind;
 pub use feed::{Change, FeedEntry, Interest, News, Sequence};
 pub use findings::{FindingFilter, Publication, StoredFinding};
 pub(crate) use forwarding::Queue;
 pub use forwarding::{Forwarding, Parcel};
 pub use inventory::{Sighted, SightedAgent, Sightings};
 pub use ledger::{BATCH_SIZE, Batch, Head};
+pub use nodes::{Leases, Node, NodeId};
 pub use page::Page;
 pub use removal::{Condemnation, Sentence};
 pub use retention::{Aged, Cutoffs};
 pub use revisions::Revision;
 pub use siem::{Backlog, SIEM_READER};
+pub use sqlite::FILE;
 pub use summaries::{Listing, Summary, WorkflowFilter};
 pub use triage::{FindingStatus, Triaged};
 
+use crate::Result;
 use crate::segment::Number;
-use crate::{Error, FORMAT_VERSION, Result};
+use sql::{BATCH_ROWS, Connection, Pool, Query, Row, Tuple, Value, query};
 
 const SCHEMA: &[&str] = &[
     include_str!("schema/store.sql"),
@@ -63,104 +67,85 @@ const SCHEMA: &[&str] = &[
     include_str!("schema/control.sql"),
 ];
 
-/// Rows in one statement, so that no statement nears SQLite's limit on parameters.
-const BATCH_ROWS: usize = 500;
-
-pub const FILE: &str = "catalog.sqlite";
-
 #[derive(Clone)]
 pub struct Catalog {
-    /// One connection, since SQLite has one writer.
-    writer: SqlitePool,
-    readers: SqlitePool,
+    /// One connection, since transactions are serial.
+    writer: Pool,
+    readers: Pool,
     /// Writes without waiting for the disk, so that logging a read adds little to it.
-    unsynced: SqlitePool,
+    unsynced: Pool,
     /// Signals that the audit log has entries that the ledger lacks.
     pub audited: Arc<Notify>,
+    /// The node whose lease every transaction needs, or zero.
+    node: Arc<AtomicI64>,
 }
 
-/// Changes that become durable and visible together.
-pub struct Transaction(sqlx::Transaction<'static, Sqlite>);
+/// Changes that become durable and visible together. No other is under way meanwhile, in any
+/// process, so what the catalog says once one has begun holds until it ends.
+pub struct Transaction {
+    connection: Connection,
+    node: NodeId,
+}
 
 impl Catalog {
-    /// The catalog of a data folder, which another process may have open too.
-    pub async fn open(data: &Path) -> Result<Self> {
-        // A new catalog would disown the segments.
-        let (path, expected) = (data.join(FILE), data.join("segments").exists());
-        let options = SqliteConnectOptions::new()
-            .filename(&path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .busy_timeout(Duration::from_secs(30))
-            .row_buffer_size(1024)
-            .pragma("secure_delete", "ON")
-            .pragma("temp_store", "MEMORY");
-        // Join keys are random, so the writer caches pages and folds its log back in seldom.
-        let writer =
-            options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8192");
-        let writer = pool(1).connect_with(writer).await?;
-        let unsynced = options.clone().synchronous(SqliteSynchronous::Normal);
-        let unsynced = pool(1).connect_lazy_with(unsynced.pragma("wal_autocheckpoint", "8192"));
-        let readers = pool(4).connect_lazy_with(options);
-        let catalog = Self { writer, readers, unsynced, audited: Arc::default() };
+    fn on(writer: Pool, readers: Pool, unsynced: Pool) -> Self {
+        Self { writer, readers, unsynced, audited: Arc::default(), node: Arc::default() }
+    }
 
-        let mut transaction = catalog.begin().await?;
-        match sqlx::query_scalar("PRAGMA user_version").fetch_one(transaction.connection()).await? {
-            0 if expected => {
-                return Err(Error::damaged(path.display())(
-                    "it is missing or empty; restore a backup",
-                ));
-            }
-            0 => transaction.create_schema().await?,
-            FORMAT_VERSION => {}
-            found => return Err(Error::Format { what: path.display().to_string(), found }),
+    /// The catalog at a PostgreSQL URL, or else in the data folder.
+    pub async fn connect(url: Option<&str>, data: &Path) -> Result<Self> {
+        match url {
+            Some(url) => Self::open_postgres(url).await,
+            None => Self::open(data).await,
         }
-        transaction.commit().await?;
-        Ok(catalog)
     }
 
-    pub fn exists(data: &Path) -> bool {
-        data.join(FILE).exists()
-    }
-
-    /// The catalog as it is at this moment, whatever a server goes on to do, for reading only.
-    pub async fn snapshot(data: &Path) -> Result<Self> {
-        let path = data.join(FILE);
-        path.metadata().map_err(Error::io(&path))?;
-        let options = SqliteConnectOptions::new().filename(&path).read_only(true);
-        let only = pool(1).connect_with(options).await?;
-        sqlx::query("BEGIN").execute(&only).await?;
-        let (writer, unsynced) = (only.clone(), only.clone());
-        match sqlx::query_scalar("PRAGMA user_version").fetch_one(&only).await? {
-            0 | FORMAT_VERSION => {
-                Ok(Self { writer, readers: only, unsynced, audited: Arc::default() })
-            }
-            found => Err(Error::Format { what: path.display().to_string(), found }),
+    /// The catalog as it is at this moment, whatever servers go on to do, for reading only.
+    pub async fn snapshot(url: Option<&str>, data: &Path) -> Result<Self> {
+        match url {
+            Some(url) => Self::snapshot_postgres(url).await,
+            None => Self::snapshot_sqlite(data).await,
         }
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
+        self.begin_on(&self.writer).await
+    }
+
+    async fn begin_on(&self, pool: &Pool) -> Result<Transaction> {
+        let mut transaction =
+            Transaction { connection: self.await_turn(pool).await?, node: self.node() };
+        if transaction.node != 0 {
+            transaction.fence().await?;
+        }
+        Ok(transaction)
+    }
+
+    /// Made when it is first asked for.
+    pub async fn store_id(&self) -> Result<String> {
+        let mut transaction = self.begin().await?;
+        let make =
+            query("INSERT INTO identity SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM identity)");
+        let make = make.bind(const_hex::encode(tracebaton_ledger::random::<8>()));
+        make.execute(transaction.connection()).await?;
+        let id = query("SELECT store FROM identity").scalar(transaction.connection()).await?;
+        transaction.commit().await.map(|()| id)
+    }
+
+    pub async fn forget_store_id(&self) -> Result<()> {
+        query("DELETE FROM identity").execute(&self.writer).await.map(drop)
     }
 
     pub async fn next_number(&self) -> Result<Number> {
-        Ok(sqlx::query_scalar("SELECT next FROM counter").fetch_one(&self.writer).await?)
+        query("SELECT next FROM counter").scalar(&self.writer).await
     }
 
-    /// Folds SQLite's write-ahead log into the database and empties it, unless a long reader such
-    /// as `verify` still needs it. Waiting for one would hold up every write.
-    pub async fn checkpoint(&self) -> Result<()> {
-        let statements = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); \
-            PRAGMA busy_timeout = 30000";
-        sqlx::raw_sql(statements).execute(&self.writer).await?;
-        Ok(())
-    }
-
-    /// Writes the catalog, as it is at one moment, to a new file.
-    pub async fn copy_to(&self, path: &Path) -> Result<()> {
-        sqlx::query("VACUUM INTO $1").bind(path.to_string_lossy()).execute(&self.readers).await?;
-        Ok(())
+    /// Leaves no deleted text in the database's tables.
+    pub async fn shred(&self) -> Result<()> {
+        match self.writer {
+            Pool::Sqlite(_) => self.shred_sqlite().await,
+            Pool::Postgres(_) => self.shred_postgres().await,
+        }
     }
 
     pub async fn close(&self) {
@@ -170,47 +155,33 @@ impl Catalog {
     }
 
     /// Runs `select`, which ends in `IN`, on any number of values.
-    async fn select_in<T>(
+    async fn select_in<T: Into<Value> + Clone>(
         &self,
-        select: impl Fn() -> QueryBuilder<Sqlite>,
+        select: impl Fn() -> Query,
         values: &[T],
-    ) -> Result<Vec<SqliteRow>>
-    where
-        T: for<'t> Encode<'t, Sqlite> + Type<Sqlite> + Clone,
-    {
+    ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for values in values.chunks(BATCH_ROWS) {
             let mut query = select();
-            push_list(&mut query, values);
-            rows.extend(
-                query.build().persistent(is_common(values)).fetch_all(&self.readers).await?,
-            );
+            query.push_list(values.iter().cloned());
+            rows.extend(query.fetch_all(&self.readers).await?);
         }
         Ok(rows)
     }
 }
 
 impl Transaction {
-    fn connection(&mut self) -> &mut SqliteConnection {
-        &mut self.0
+    fn connection(&mut self) -> &mut Connection {
+        &mut self.connection
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(self.0.commit().await?)
-    }
-
-    async fn create_schema(&mut self) -> Result<()> {
-        for tables in SCHEMA {
-            sqlx::raw_sql(*tables).execute(self.connection()).await?;
-        }
-        let mut version = QueryBuilder::new(format!("PRAGMA user_version = {FORMAT_VERSION}"));
-        version.build().execute(self.connection()).await?;
-        Ok(())
+        self.connection.commit().await
     }
 
     pub async fn set_next_number(&mut self, next: Number) -> Result<()> {
-        sqlx::query("UPDATE counter SET next = $1").bind(next).execute(self.connection()).await?;
-        Ok(())
+        let update = query("UPDATE counter SET next = $1 WHERE next < $1").bind(next);
+        update.execute(self.connection()).await.map(drop)
     }
 
     /// Runs `head VALUES ... tail` on any number of rows.
@@ -218,91 +189,53 @@ impl Transaction {
         &mut self,
         (head, tail): (&str, &str),
         rows: &[T],
-        mut bind: impl FnMut(Separated<'_, Sqlite, &'static str>, &T),
+        mut bind: impl FnMut(Tuple<'_>, &T),
     ) -> Result<()> {
         // Short statements of few shapes are prepared once and reused.
         let (full, rest) = rows.as_chunks::<64>();
         for rows in full.iter().map(|rows| &rows[..]).chain(rest.chunks(8)) {
-            let mut query = QueryBuilder::new(head);
-            query.push(" ").push_values(rows, &mut bind).push(" ").push(tail);
-            query.build().execute(self.connection()).await?;
+            let mut query = query(head);
+            for (index, row) in rows.iter().enumerate() {
+                query.push(if index == 0 { " VALUES " } else { "," });
+                query.push_tuple(|tuple| bind(tuple, row));
+            }
+            query.push(" ").push(tail);
+            query.execute(self.connection()).await?;
         }
         Ok(())
+    }
+
+    /// Inserts whole rows in place of any with their primary keys, which must all differ.
+    async fn replace<T>(
+        &mut self,
+        table: &str,
+        rows: &[T],
+        bind: impl FnMut(Tuple<'_>, &T),
+    ) -> Result<()> {
+        let (head, tail) = match self.connection {
+            _ if rows.is_empty() => return Ok(()),
+            Connection::Sqlite(_) => (format!("INSERT OR REPLACE INTO {table}"), String::new()),
+            Connection::Postgres(_) => {
+                let tail = query("SELECT or_replace($1)").bind(table);
+                (format!("INSERT INTO {table}"), tail.scalar(self.connection()).await?)
+            }
+        };
+        self.insert((&head, &tail), rows, bind).await
     }
 
     /// Runs `statement`, which ends in `IN`, on any number of numbers.
     async fn execute_in(&mut self, statement: &str, numbers: &[i64]) -> Result<()> {
         for numbers in numbers.chunks(BATCH_ROWS) {
-            let mut query = QueryBuilder::new(statement);
-            push_list(&mut query, numbers);
-            query.build().persistent(is_common(numbers)).execute(self.connection()).await?;
+            let mut query = query(statement);
+            query.push_list(numbers.iter().copied());
+            query.execute(self.connection()).await?;
         }
         Ok(())
     }
 }
 
-fn pool(connections: u32) -> SqlitePoolOptions {
-    let pool = SqlitePoolOptions::new().max_connections(connections);
-    pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None)
-}
-
-/// Whether a statement with this many values is worth keeping prepared.
-fn is_common<T>(values: &[T]) -> bool {
-    matches!(values.len(), 1 | BATCH_ROWS)
-}
-
-fn push_list<T>(query: &mut QueryBuilder<Sqlite>, values: &[T])
-where
-    T: for<'t> Encode<'t, Sqlite> + Type<Sqlite> + Clone,
-{
-    let mut list = query.push(" (").separated(", ");
-    for value in values {
-        list.push_bind(value.clone());
-    }
-    query.push(")");
-}
-
 fn nanos(time: Timestamp) -> i64 {
     time.min(Timestamp::MAX).0 as i64
-}
-
-/// Reads a row's columns as the types that the rest of the store uses.
-trait Columns {
-    fn count(&self, column: &str) -> Result<u64>;
-    fn text(&self, column: &str) -> Result<&str>;
-    fn key(&self, column: &str) -> Result<Key>;
-
-    fn time(&self, column: &str) -> Result<Timestamp> {
-        self.count(column).map(Timestamp)
-    }
-
-    fn range(&self, start: &str, length: &str) -> Result<std::ops::Range<u64>> {
-        let start = self.count(start)?;
-        Ok(start..start + self.count(length)?)
-    }
-
-    fn parsed<T: std::str::FromStr<Err: ToString>>(&self, column: &str) -> Result<T> {
-        self.text(column)?.parse().map_err(Error::damaged("the catalog"))
-    }
-
-    fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {
-        serde_json::from_str(self.text(column)?).map_err(Error::damaged("the catalog"))
-    }
-}
-
-impl Columns for SqliteRow {
-    fn count(&self, column: &str) -> Result<u64> {
-        Ok(self.try_get::<i64, _>(column)? as u64)
-    }
-
-    fn text(&self, column: &str) -> Result<&str> {
-        Ok(self.try_get(column)?)
-    }
-
-    fn key(&self, column: &str) -> Result<Key> {
-        let key = Key::from_bytes(self.try_get(column)?);
-        key.ok_or_else(|| Error::damaged("the catalog")("an id is not 16 bytes"))
-    }
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {

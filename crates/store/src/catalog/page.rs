@@ -1,10 +1,10 @@
 //! Lists, newest first, a page at a time.
 
-use sqlx::{QueryBuilder, Sqlite};
 use tracebaton_analysis::join::Key;
 use tracebaton_model::Timestamp;
 
 use super::nanos;
+use super::sql::Query;
 use crate::{Error, Result};
 
 const DEFAULT_LIMIT: usize = 50;
@@ -33,7 +33,7 @@ impl Paging {
     }
 
     /// Ends a query that has a `WHERE`, on rows with an `id` and the given time column.
-    pub fn push(&self, query: &mut QueryBuilder<Sqlite>, time: &str) {
+    pub fn push(&self, query: &mut Query, time: &str) {
         if let Some((after, id)) = self.after {
             query.push(format_args!(" AND ({time}, id) < (")).push_bind(after);
             query.push(", ").push_bind(*id.as_bytes()).push(")");

@@ -1,18 +1,15 @@
 //! Which pseudonym keys the stored records were masked with.
 
-use sqlx::Row;
-
-use super::{Catalog, Columns, Transaction};
+use super::sql::query;
+use super::{Catalog, Transaction};
 use crate::{Project, Result};
 
 impl Catalog {
     /// Each key's project, version and fingerprint.
     pub async fn pseudonym_keys(&self) -> Result<Vec<(Project, u32, Vec<u8>)>> {
-        let rows = sqlx::query("SELECT * FROM pseudonym_keys").fetch_all(&self.readers).await?;
+        let rows = query("SELECT * FROM pseudonym_keys").fetch_all(&self.readers).await?;
         rows.iter()
-            .map(|it| {
-                Ok((it.parsed("project")?, it.try_get("version")?, it.try_get("fingerprint")?))
-            })
+            .map(|it| Ok((it.parsed("project")?, it.get("version")?, it.get("fingerprint")?)))
             .collect()
     }
 }
@@ -24,7 +21,7 @@ impl Transaction {
         version: u32,
         fingerprint: &[u8],
     ) -> Result<()> {
-        let query = sqlx::query("INSERT OR IGNORE INTO pseudonym_keys VALUES ($1, $2, $3)");
+        let query = query("INSERT INTO pseudonym_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         query
             .bind(project.as_str())
             .bind(version)

@@ -2,11 +2,10 @@
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use sqlx::QueryBuilder;
-use sqlx::sqlite::SqliteRow;
 use tracebaton_analysis::join::Key;
 
-use super::{BATCH_ROWS, Catalog, Columns, Transaction, push_list, to_json};
+use super::sql::{Row, query};
+use super::{BATCH_ROWS, Catalog, Transaction, to_json};
 use crate::segment::{Number, SegmentId};
 use crate::{Project, Result};
 
@@ -42,13 +41,17 @@ pub struct Sentence {
 impl Catalog {
     /// `None` if the segment is not condemned.
     pub async fn sentence(&self, segment: SegmentId) -> Result<Option<Sentence>> {
-        let numbers = async |select| -> Result<HashSet<Number>> {
-            let query = sqlx::query_scalar::<_, Number>(select).bind(segment);
-            Ok(query.fetch_all(&self.readers).await?.into_iter().collect())
+        let numbers = async |select: &'static str| -> Result<HashSet<Number>> {
+            Ok(query(select)
+                .bind(segment)
+                .scalars::<Number>(&self.readers)
+                .await?
+                .into_iter()
+                .collect())
         };
         let forgotten = numbers(
             "SELECT workflow FROM extents WHERE segment = $1 \
-             AND workflow NOT IN (SELECT number FROM revisions)",
+             AND NOT EXISTS (SELECT 1 FROM revisions WHERE number = workflow)",
         );
         let expiring = numbers(
             "SELECT workflow FROM condemned WHERE segment = $1 AND expiring = 1 \
@@ -57,9 +60,8 @@ impl Catalog {
         let (forgotten, expiring) = (forgotten.await?, expiring.await?);
         let mut touched = numbers("SELECT workflow FROM condemned WHERE segment = $1").await?;
         touched.extend(&forgotten);
-        let reasons =
-            sqlx::query_scalar("SELECT DISTINCT reason FROM condemned WHERE segment = $1");
-        let reasons: Vec<String> = reasons.bind(segment).fetch_all(&self.readers).await?;
+        let reasons = query("SELECT DISTINCT reason FROM condemned WHERE segment = $1");
+        let reasons: Vec<String> = reasons.bind(segment).scalars(&self.readers).await?;
         let reason = reasons.iter().sorted().join(", ");
         Ok((!reasons.is_empty()).then_some(Sentence { reason, touched, forgotten, expiring }))
     }
@@ -69,20 +71,20 @@ impl Transaction {
     /// Marks for rewriting every segment that holds anything of these workflows.
     pub async fn condemn(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
         for table in ["extents", "bare_readings"] {
-            let mut query = QueryBuilder::new("INSERT OR IGNORE INTO condemned SELECT segment, ");
-            query
-                .push_bind(reason)
-                .push(format_args!(", workflow, 0 FROM {table} WHERE workflow IN "));
-            query.push("(SELECT value FROM json_each(").push_bind(to_json(&numbers)).push("))");
-            query.build().execute(self.connection()).await?;
+            let insert = query(format!(
+                "INSERT INTO condemned SELECT segment, $1, workflow, 0 FROM {table} WHERE workflow IN \
+                 (SELECT CAST(value AS BIGINT) FROM json_each($2)) ON CONFLICT DO NOTHING"
+            ));
+            insert.bind(reason).bind(to_json(&numbers)).execute(self.connection()).await?;
         }
         Ok(())
     }
 
     pub async fn condemn_content(&mut self, numbers: &[Number], reason: &str) -> Result<()> {
-        let query = sqlx::query(
-            "INSERT OR IGNORE INTO condemned SELECT segment, $1, workflow, 1 FROM extents \
-             WHERE content_size > 0 AND workflow IN (SELECT value FROM json_each($2))",
+        let query = query(
+            "INSERT INTO condemned SELECT segment, $1, workflow, 1 FROM extents \
+             WHERE content_size > 0 AND workflow IN (SELECT CAST(value AS BIGINT) FROM json_each($2)) \
+             ON CONFLICT DO NOTHING",
         );
         query.bind(reason).bind(to_json(&numbers)).execute(self.connection()).await?;
         Ok(())
@@ -95,8 +97,8 @@ impl Transaction {
         }
         self.condemn(numbers, reason).await?;
         // One pass over the keys: an index by workflow would slow every seal.
-        let keys = sqlx::query(
-            "DELETE FROM join_keys WHERE workflow IN (SELECT value FROM json_each($1)) \
+        let keys = query(
+            "DELETE FROM join_keys WHERE workflow IN (SELECT CAST(value AS BIGINT) FROM json_each($1)) \
              RETURNING project, key",
         );
         let rows = keys.bind(to_json(&numbers)).fetch_all(self.connection()).await?;
@@ -118,13 +120,13 @@ impl Transaction {
         statement: &str,
         project: &Project,
         keys: &[Key],
-    ) -> Result<Vec<SqliteRow>> {
+    ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for keys in keys.chunks(BATCH_ROWS) {
-            let mut query = QueryBuilder::new(statement);
-            push_list(query.push(" IN"), &keys.iter().map(|key| *key.as_bytes()).collect_vec());
+            let mut query = query(statement);
+            query.push(" IN").push_list(keys.iter().map(|key| *key.as_bytes()));
             query.push(" AND +project = ").push_bind(project.as_str());
-            rows.extend(query.build().persistent(false).fetch_all(self.connection()).await?);
+            rows.extend(query.fetch_all(self.connection()).await?);
         }
         Ok(rows)
     }

@@ -1,12 +1,11 @@
 //! The workflows that retention or sampling may have a say about.
 
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
 use tracebaton_analysis::Significance;
 use tracebaton_model::Timestamp;
 
 use super::revisions::revision;
-use super::{Catalog, Columns, Revision, Transaction, nanos, to_json};
+use super::sql::{Row, query};
+use super::{Catalog, Revision, Transaction, nanos, to_json};
 use crate::segment::Number;
 use crate::{Project, Result, Stats};
 
@@ -30,7 +29,7 @@ pub struct Aged {
 impl Catalog {
     /// The next few after the given number. None of them is held.
     pub async fn aged(&self, cutoffs: Cutoffs, after: Number) -> Result<Vec<Aged>> {
-        let query = sqlx::query(
+        let query = query(
             "SELECT * FROM (SELECT revisions.*, coalesce(name, '') AS name, handoff_count, \
                coalesce(summaries.project, (SELECT project FROM extents JOIN segments \
                  ON segments.id = extents.segment WHERE workflow = revisions.number)) AS project, \
@@ -40,21 +39,22 @@ impl Catalog {
                  revisions.id AND +findings.project = summaries.project AND withdrawn_at IS NULL) \
                THEN 'flagged' ELSE (SELECT significance FROM significances WHERE workflow = \
                  revisions.number AND significances.revision = revisions.revision) END AS significance \
-             FROM revisions LEFT JOIN summaries USING (number)) \
+             FROM revisions LEFT JOIN summaries USING (number)) AS aged \
              WHERE number > $1 AND (last_received <= $2 OR last_received <= $3 AND has_content \
                OR last_received <= $4 AND handoff_count = 0 AND coalesce(significance, 'quiet') = 'quiet') \
-             AND project IS NOT NULL AND number NOT IN held_workflows ORDER BY number LIMIT 8192",
+             AND project IS NOT NULL AND number NOT IN (SELECT * FROM held_workflows) \
+             ORDER BY number LIMIT 8192",
         );
         let Cutoffs { metadata, content, sampling } = cutoffs;
         let query =
             query.bind(after).bind(nanos(metadata)).bind(nanos(content)).bind(nanos(sampling));
-        let aged = |row: &SqliteRow| {
-            let is_known = row.try_get::<Option<&str>, _>("significance")?.is_some();
+        let aged = |row: &Row| {
+            let is_known = row.get::<Option<&str>>("significance")?.is_some();
             Ok(Aged {
                 project: row.parsed("project")?,
                 revision: revision(row)?,
-                name: row.try_get("name")?,
-                has_content: row.try_get("has_content")?,
+                name: row.get("name")?,
+                has_content: row.get("has_content")?,
                 significance: is_known.then(|| row.parsed("significance")).transpose()?,
             })
         };
@@ -63,16 +63,21 @@ impl Catalog {
 
     /// Those of the revisions that are still their workflow's latest, and not held.
     pub async fn still_removable(&self, revisions: &[(Number, u32)]) -> Result<Vec<Number>> {
-        let query = sqlx::query_scalar(
-            "SELECT number FROM json_each($1) JOIN revisions ON number = value ->> 0 \
-             WHERE revision = value ->> 1 AND number NOT IN held_workflows",
-        );
-        Ok(query.bind(to_json(&revisions)).fetch_all(&self.readers).await?)
+        let select = || {
+            query(
+                "SELECT number, revision FROM revisions \
+                 WHERE number NOT IN (SELECT * FROM held_workflows) AND number IN",
+            )
+        };
+        let numbers: Vec<_> = revisions.iter().map(|(number, _)| *number).collect();
+        let rows = self.select_in(select, &numbers).await?;
+        let latest = rows.iter().map(|row| Ok((row.at(0)?, row.at(1)?)));
+        let latest = latest.collect::<Result<foldhash::HashSet<(Number, u32)>>>()?;
+        Ok(revisions.iter().filter(|it| latest.contains(it)).map(|(number, _)| *number).collect())
     }
 
     pub async fn add_sampled_out(&self, project: &Project, stats: &mut Stats) -> Result<()> {
-        let query =
-            sqlx::query("SELECT * FROM sampled_out WHERE project = $1").bind(project.as_str());
+        let query = query("SELECT * FROM sampled_out WHERE project = $1").bind(project.as_str());
         if let Some(row) = query.fetch_optional(&self.readers).await? {
             stats.workflows += row.count("workflows")?;
             stats.spans += row.count("spans")?;
@@ -84,24 +89,21 @@ impl Catalog {
 
 impl Transaction {
     pub async fn note_significances(&mut self, judged: &[(&Revision, Significance)]) -> Result<()> {
-        self.insert(
-            ("INSERT OR REPLACE INTO significances", ""),
-            judged,
-            |mut row, (it, significance)| {
-                row.push_bind(it.number)
-                    .push_bind(it.version.revision)
-                    .push_bind(significance.to_string());
-            },
-        )
+        self.replace("significances", judged, |mut row, (it, significance)| {
+            row.push_bind(it.number)
+                .push_bind(it.version.revision)
+                .push_bind(significance.to_string());
+        })
         .await
     }
 
     pub async fn count_sampled_out(&mut self, numbers: &[Number]) -> Result<()> {
-        let query = sqlx::query(
+        let query = query(
             "INSERT INTO sampled_out SELECT project, count(*), sum(span_count), sum(log_count) \
-             FROM summaries WHERE number IN (SELECT value FROM json_each($1)) GROUP BY project \
-             ON CONFLICT DO UPDATE SET workflows = workflows + excluded.workflows, \
-             spans = spans + excluded.spans, logs = logs + excluded.logs",
+             FROM summaries WHERE number IN (SELECT CAST(value AS BIGINT) FROM json_each($1)) GROUP BY project \
+             ON CONFLICT (project) DO UPDATE SET \
+             workflows = sampled_out.workflows + excluded.workflows, \
+             spans = sampled_out.spans + excluded.spans, logs = sampled_out.logs + excluded.logs",
         );
         query.bind(to_json(&numbers)).execute(self.connection()).await?;
         Ok(())

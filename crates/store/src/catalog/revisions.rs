@@ -1,13 +1,12 @@
 //! Sealed workflows, and the join keys that lead to them.
 
 use foldhash::HashMap;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row};
 use tracebaton_analysis::WorkflowId;
 use tracebaton_analysis::join::Key;
 use tracebaton_model::Timestamp;
 
-use super::{Catalog, Columns, Transaction, nanos};
+use super::sql::{Row, query};
+use super::{Catalog, Transaction, nanos};
 use crate::segment::{Number, ReadingRows, SegmentId, Version};
 use crate::{Project, Result};
 
@@ -37,7 +36,7 @@ impl Catalog {
     /// The sealed workflow that each key leads to, for those that lead to one.
     pub async fn resolve(&self, project: &Project, keys: &[Key]) -> Result<Vec<(Key, Revision)>> {
         let select = || {
-            let mut query = QueryBuilder::new(
+            let mut query = query(
                 "SELECT key, revisions.* FROM join_keys JOIN revisions ON number = workflow \
                  WHERE project = ",
             );
@@ -49,28 +48,33 @@ impl Catalog {
         rows.iter().map(|row| Ok((row.key("key")?, revision(row)?))).collect()
     }
 
+    /// The latest revisions of those of these workflows that still exist.
+    pub async fn revisions(&self, numbers: &[Number]) -> Result<Vec<Revision>> {
+        let select = || query("SELECT * FROM revisions WHERE number IN");
+        self.select_in(select, numbers).await?.iter().map(revision).collect()
+    }
+
     /// The revisions whose readings lie in these segments.
     pub async fn revisions_in(&self, segments: &[SegmentId]) -> Result<Vec<Revision>> {
-        let select = || QueryBuilder::new("SELECT * FROM revisions WHERE segment IN");
+        let select = || query("SELECT * FROM revisions WHERE segment IN");
         self.select_in(select, segments).await?.iter().map(revision).collect()
     }
 
     pub async fn workflow_ids(&self, numbers: &[Number]) -> Result<HashMap<Number, WorkflowId>> {
-        let select = || {
-            QueryBuilder::new("SELECT number, id FROM revisions WHERE id IS NOT NULL AND number IN")
-        };
+        let select =
+            || query("SELECT number, id FROM revisions WHERE id IS NOT NULL AND number IN");
         let rows = self.select_in(select, numbers).await?;
-        rows.iter().map(|row| Ok((row.try_get("number")?, row.key("id")?))).collect()
+        rows.iter().map(|row| Ok((row.get("number")?, row.key("id")?))).collect()
     }
 
     pub async fn superseded(&self) -> Result<Vec<ReadingRows>> {
-        let rows = sqlx::query("SELECT * FROM superseded").fetch_all(&self.readers).await?;
+        let rows = query("SELECT * FROM superseded").fetch_all(&self.readers).await?;
         rows.iter().filter_map(|row| reading_rows(row).transpose()).collect()
     }
 
     /// The next few stale revisions after the given number.
     pub async fn stale_revisions(&self, after: Number) -> Result<Vec<(Project, Revision)>> {
-        let query = sqlx::query(
+        let query = query(
             "SELECT project, revisions.* FROM revisions JOIN summaries USING (number) \
              WHERE number > $1 AND analysis_version < $2 ORDER BY number LIMIT 256",
         );
@@ -82,7 +86,7 @@ impl Catalog {
 
 impl Transaction {
     pub async fn put_revisions(&mut self, revisions: &[Revision]) -> Result<()> {
-        self.insert(("INSERT OR REPLACE INTO revisions", ""), revisions, |mut row, it| {
+        self.replace("revisions", revisions, |mut row, it| {
             let reading = it.reading.as_ref();
             let handoffs = reading.map_or(0..0, |rows| rows.handoffs.clone());
             row.push_bind(it.number)
@@ -102,13 +106,17 @@ impl Transaction {
     }
 
     pub async fn supersede(&mut self, readings: &[ReadingRows]) -> Result<()> {
-        self.insert(("INSERT OR IGNORE INTO superseded", ""), readings, |mut row, it| {
-            let (first, count) = (it.handoffs.start as i64, it.handoffs.clone().count() as i64);
-            row.push_bind(it.segment)
-                .push_bind(it.workflow as i64)
-                .push_bind(first)
-                .push_bind(count);
-        })
+        self.insert(
+            ("INSERT INTO superseded", "ON CONFLICT DO NOTHING"),
+            readings,
+            |mut row, it| {
+                let (first, count) = (it.handoffs.start as i64, it.handoffs.clone().count() as i64);
+                row.push_bind(it.segment)
+                    .push_bind(it.workflow as i64)
+                    .push_bind(first)
+                    .push_bind(count);
+            },
+        )
         .await
     }
 
@@ -118,7 +126,8 @@ impl Transaction {
         mut keys: Vec<(Key, Number)>,
     ) -> Result<()> {
         keys.sort_unstable();
-        self.insert(("INSERT OR REPLACE INTO join_keys", ""), &keys, |mut row, (key, number)| {
+        keys.dedup_by_key(|(key, _)| *key);
+        self.replace("join_keys", &keys, |mut row, (key, number)| {
             row.push_bind(project.as_str()).push_bind(*key.as_bytes()).push_bind(*number);
         })
         .await
@@ -126,11 +135,11 @@ impl Transaction {
 
     /// Gives the records of one workflow to another that it has turned out to be part of.
     pub async fn merge(&mut self, from: Number, into: Number) -> Result<()> {
-        let query = sqlx::query("UPDATE extents SET workflow = $1 WHERE workflow = $2");
-        query.bind(into).bind(from).execute(self.connection()).await?;
-        let query = sqlx::query("UPDATE bare_readings SET workflow = $1 WHERE workflow = $2");
-        query.bind(into).bind(from).execute(self.connection()).await?;
-        let query = sqlx::query(
+        let update = query("UPDATE extents SET workflow = $1 WHERE workflow = $2");
+        update.bind(into).bind(from).execute(self.connection()).await?;
+        let update = query("UPDATE bare_readings SET workflow = $1 WHERE workflow = $2");
+        update.bind(into).bind(from).execute(self.connection()).await?;
+        let query = query(
             "INSERT INTO condemned SELECT segment, reason, $1, 0 FROM condemned \
              WHERE workflow = $2 ON CONFLICT DO NOTHING",
         );
@@ -139,21 +148,21 @@ impl Transaction {
     }
 }
 
-fn reading_rows(row: &SqliteRow) -> Result<Option<ReadingRows>> {
+fn reading_rows(row: &Row) -> Result<Option<ReadingRows>> {
     let (workflow, handoffs) =
         (row.count("workflow_row")?, row.range("first_handoff", "handoffs")?);
-    let segment: Option<SegmentId> = row.try_get("segment")?;
+    let segment: Option<SegmentId> = row.get("segment")?;
     Ok(segment.map(|segment| ReadingRows { segment, workflow, handoffs }))
 }
 
-pub(super) fn revision(row: &SqliteRow) -> Result<Revision> {
+pub(super) fn revision(row: &Row) -> Result<Revision> {
     Ok(Revision {
-        number: row.try_get("number")?,
-        id: row.try_get::<Option<&[u8]>, _>("id")?.and_then(WorkflowId::from_bytes),
+        number: row.get("number")?,
+        id: row.get::<Option<&[u8]>>("id")?.and_then(WorkflowId::from_bytes),
         version: Version {
-            revision: row.try_get("revision")?,
-            rules_version: row.try_get("rules_version")?,
-            analysis_version: row.try_get("analysis_version")?,
+            revision: row.get("revision")?,
+            rules_version: row.get("rules_version")?,
+            analysis_version: row.get("analysis_version")?,
         },
         weight: row.count("weight")? as usize,
         last_received: row.time("last_received")?,

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row};
-
-use super::{Catalog, Columns, Condemnation, Transaction, nanos, to_json};
+use super::sql::{Row, query};
+use super::{Catalog, Condemnation, Transaction, nanos, to_json};
 use crate::segment::{Draft, Extent, Number, Operation, Segment, SegmentId};
 use crate::{Project, Result};
 
@@ -14,47 +12,57 @@ const COLUMNS: &str = "SELECT id, project, weight, first_time, last_time, first_
 
 impl Catalog {
     pub async fn segment_ids(&self) -> Result<Vec<SegmentId>> {
-        Ok(sqlx::query_scalar("SELECT id FROM segments").fetch_all(&self.writer).await?)
+        query("SELECT id FROM segments").scalars(&self.readers).await
     }
 
     pub async fn has_segment(&self, id: SegmentId) -> Result<bool> {
-        let query = sqlx::query_scalar("SELECT EXISTS (SELECT 1 FROM segments WHERE id = $1)");
-        Ok(query.bind(id).fetch_one(&self.readers).await?)
+        let query = query("SELECT EXISTS (SELECT 1 FROM segments WHERE id = $1)");
+        query.bind(id).scalar(&self.readers).await
+    }
+
+    /// Whether they are all still listed, and none is condemned.
+    pub async fn are_undisturbed(&self, ids: &[SegmentId]) -> Result<bool> {
+        let select = || {
+            query(
+                "SELECT id FROM segments WHERE id NOT IN (SELECT segment FROM condemned) AND id IN",
+            )
+        };
+        Ok(self.select_in(select, ids).await?.len() == ids.len())
     }
 
     /// A project's segments, newest records first.
     pub async fn segments(&self, project: &Project) -> Result<Vec<Segment>> {
-        let mut query = QueryBuilder::new(COLUMNS);
+        let mut query = query(COLUMNS);
         query
             .push(" WHERE project = ")
             .push_bind(project.as_str())
             .push(" ORDER BY last_time DESC");
-        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+        query.fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
     pub async fn every_segment(&self) -> Result<Vec<Segment>> {
-        sqlx::query(COLUMNS).fetch_all(&self.readers).await?.iter().map(segment).collect()
+        query(COLUMNS).fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
     /// The segments that wait to be rewritten.
     pub async fn condemned_segments(&self, by: Condemnation) -> Result<Vec<Segment>> {
-        let mut query = QueryBuilder::new(COLUMNS);
+        let mut query = query(COLUMNS);
         query.push(" WHERE id IN (SELECT segment FROM condemned WHERE reason LIKE ");
         query.push_bind(by.reasons()).push(")");
-        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+        query.fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
     /// The segments of every project that weigh less than `weight` and are not condemned, oldest
     /// first.
     pub async fn segments_lighter_than(&self, weight: usize) -> Result<Vec<Segment>> {
-        let mut query = QueryBuilder::new(COLUMNS);
+        let mut query = query(COLUMNS);
         query.push(" WHERE weight < ").push_bind(weight as i64);
         query.push(" AND id NOT IN (SELECT segment FROM condemned) ORDER BY first_received");
-        query.build().fetch_all(&self.readers).await?.iter().map(segment).collect()
+        query.fetch_all(&self.readers).await?.iter().map(segment).collect()
     }
 
     pub async fn operations(&self, project: &Project) -> Result<BTreeSet<Operation>> {
-        let query = sqlx::query("SELECT DISTINCT operations FROM segments WHERE project = $1");
+        let query = query("SELECT DISTINCT operations FROM segments WHERE project = $1");
         let mut operations = BTreeSet::new();
         for row in query.bind(project.as_str()).fetch_all(&self.readers).await? {
             operations.extend(row.json::<Vec<Operation>>("operations")?);
@@ -64,18 +72,18 @@ impl Catalog {
 
     /// Sorted by segment and ordinal, as are all lists of extents.
     pub async fn extents_of(&self, workflows: &[Number]) -> Result<Vec<Extent>> {
-        let select = || QueryBuilder::new("SELECT * FROM extents WHERE workflow IN");
+        let select = || query("SELECT * FROM extents WHERE workflow IN");
         extents(&self.select_in(select, workflows).await?)
     }
 
     pub async fn extents_in(&self, segments: &[SegmentId]) -> Result<Vec<Extent>> {
-        let select = || QueryBuilder::new("SELECT * FROM extents WHERE segment IN");
+        let select = || query("SELECT * FROM extents WHERE segment IN");
         extents(&self.select_in(select, segments).await?)
     }
 
     pub async fn extents_at(&self, segment: SegmentId, ordinals: &[u32]) -> Result<Vec<Extent>> {
         let select = || {
-            let mut query = QueryBuilder::new("SELECT * FROM extents WHERE segment = ");
+            let mut query = query("SELECT * FROM extents WHERE segment = ");
             query.push_bind(segment).push(" AND ordinal IN");
             query
         };
@@ -86,7 +94,8 @@ impl Catalog {
 impl Transaction {
     pub async fn add_segment(&mut self, draft: &Draft) -> Result<()> {
         let segment = &draft.segment;
-        sqlx::query("INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
+        self.refuse_abandoned(segment.id).await?;
+        query("INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
             .bind(segment.id)
             .bind(segment.project.as_str())
             .bind(segment.weight as i64)
@@ -122,9 +131,9 @@ impl Transaction {
     }
 }
 
-fn segment(row: &SqliteRow) -> Result<Segment> {
+fn segment(row: &Row) -> Result<Segment> {
     Ok(Segment {
-        id: row.try_get("id")?,
+        id: row.get("id")?,
         project: row.parsed("project")?,
         weight: row.count("weight")? as usize,
         times: (row.time("first_time")?, row.time("last_time")?),
@@ -134,12 +143,12 @@ fn segment(row: &SqliteRow) -> Result<Segment> {
     })
 }
 
-fn extents(rows: &[SqliteRow]) -> Result<Vec<Extent>> {
-    let extent = |row: &SqliteRow| {
+fn extents(rows: &[Row]) -> Result<Vec<Extent>> {
+    let extent = |row: &Row| {
         Ok(Extent {
-            segment: row.try_get("segment")?,
-            ordinal: row.try_get("ordinal")?,
-            workflow: row.try_get("workflow")?,
+            segment: row.get("segment")?,
+            ordinal: row.get("ordinal")?,
+            workflow: row.get("workflow")?,
             spans: row.range("first_span", "spans")?,
             logs: row.range("first_log", "logs")?,
             content: row.range("content_offset", "content_size")?,

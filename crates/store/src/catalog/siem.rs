@@ -3,13 +3,13 @@
 //! Decisions are queued before they are sealed, as records for another backend are, so deciding
 //! writes nothing here. Nothing is passed over until the SIEM has acknowledged it.
 
-use sqlx::Row;
 use tracebaton_analysis::{Ruling, Severity};
 use tracebaton_model::otlp::protobuf;
 use tracebaton_model::{Origin, Receipt, Record, Signal, Withheld};
 
 use super::forwarding::{Queue, encode};
-use super::{Columns, FeedEntry, Interest, Sequence};
+use super::sql::query;
+use super::{FeedEntry, Interest, Sequence};
 use crate::intake::Delivery;
 use crate::open::Open;
 use crate::{AuditEntry, Error, Project, Result, Store};
@@ -61,9 +61,8 @@ impl Store {
         let mut transaction = self.catalog.begin().await?;
         for (project, decisions) in &open.unqueued_decisions {
             for decisions in decisions.chunks(BATCH) {
-                let query = sqlx::query(
-                    "INSERT INTO siem_queue (signal, project, request) VALUES ($1, $2, $3)",
-                );
+                let query =
+                    query("INSERT INTO siem_queue (signal, project, request) VALUES ($1, $2, $3)");
                 let query = query.bind(Signal::Logs as u8).bind(project.as_str());
                 query
                     .bind(encode(Signal::Logs, decisions))
@@ -81,28 +80,28 @@ impl Store {
         }
         let receipt = Receipt { origin: Origin::ControlPoint, ..Receipt::default() };
         while backlog.decisions.len() < BATCH {
-            let next = sqlx::query("SELECT * FROM siem_queue WHERE id > $1 ORDER BY id LIMIT 1");
+            let next = query("SELECT * FROM siem_queue WHERE id > $1 ORDER BY id LIMIT 1");
             let next = next.bind(backlog.queued.unwrap_or_default()).fetch_optional(readers);
             let Some(row) = next.await? else { break };
-            let batch = protobuf::decode(Signal::Logs, row.try_get("request")?, &receipt);
+            let batch = protobuf::decode(Signal::Logs, row.get("request")?, &receipt);
             let records = batch.map_err(Error::damaged("the SIEM's queue"))?.records;
             let project: Project = row.parsed("project")?;
             backlog.decisions.extend(records.into_iter().map(|it| (project.clone(), it)));
-            backlog.queued = Some(row.try_get("id")?);
+            backlog.queued = Some(row.get("id")?);
         }
 
-        let told = sqlx::query_scalar("SELECT told FROM feed_readers WHERE name = $1");
-        let told: Sequence = told.bind(SIEM_READER).fetch_one(readers).await?;
+        let told = query("SELECT told FROM feed_readers WHERE name = $1");
+        let told: Sequence = told.bind(SIEM_READER).scalar(readers).await?;
         let all = Interest { project: None, min_severity: Some(Severity::Info), notices: false };
         let (findings, reached) = self.feed(&all, told, BATCH).await?;
         (backlog.findings, backlog.told) = (findings, Some(reached).filter(|it| *it > told));
 
-        let audit = sqlx::query(
+        let audit = query(
             "SELECT id, entry FROM audit WHERE id > (SELECT audit FROM siem_place) \
              ORDER BY id LIMIT $1",
         );
         for row in audit.bind(BATCH as i64).fetch_all(readers).await? {
-            backlog.audit.push(AuditEntry { id: row.try_get("id")?, event: row.json("entry")? });
+            backlog.audit.push(AuditEntry { id: row.get("id")?, event: row.json("entry")? });
         }
         Ok(backlog)
     }
@@ -114,7 +113,7 @@ impl Store {
             ("UPDATE siem_place SET audit = $1", backlog.audit.last().map(|entry| entry.id)),
         ] {
             let Some(place) = place else { continue };
-            sqlx::query(statement).bind(place).execute(transaction.connection()).await?;
+            query(statement).bind(place).execute(transaction.connection()).await?;
         }
         if let Some(told) = backlog.told {
             transaction.note_told(SIEM_READER, told).await?;

@@ -2,8 +2,6 @@
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row, Sqlite};
 use tracebaton_analysis::join::Key;
 use tracebaton_analysis::{Kind, Severity, State, Workflow, WorkflowId};
 use tracebaton_model::{Timestamp, TraceId};
@@ -11,7 +9,8 @@ use utoipa::ToSchema;
 
 use super::page::{Page, Paging};
 use super::signature::Signature;
-use super::{Catalog, Columns, Transaction, nanos};
+use super::sql::{Query, Row, query};
+use super::{Catalog, Transaction, nanos};
 use crate::segment::Number;
 use crate::{Project, Result, Stats};
 
@@ -99,16 +98,16 @@ impl Catalog {
         among: Option<Vec<Number>>,
     ) -> Result<Page<Summary>> {
         let (paging, now) = (Paging::new(filter.limit, filter.cursor.as_deref())?, crate::now());
-        let mut query = QueryBuilder::new("SELECT * FROM summaries WHERE ");
+        let mut query = query("SELECT * FROM summaries WHERE ");
         if let Some(numbers) = &among {
             // The `+` keeps SQLite from walking the whole index of times.
-            super::push_list(query.push("number IN"), numbers);
+            query.push("number IN").push_list(numbers.iter().copied());
             query.push(" AND +");
         }
         query.push("project = ").push_bind(project.as_str());
         push_filter(&mut query, filter, tasked, now);
         paging.push(&mut query, "started_at");
-        let rows = query.build().fetch_all(&self.readers).await?;
+        let rows = query.fetch_all(&self.readers).await?;
         let summaries = rows.iter().map(|row| summary(row, now)).collect::<Result<_>>()?;
         let mut page = paging.page(summaries, |it: &Summary| (it.started_at, it.id));
 
@@ -127,15 +126,16 @@ impl Catalog {
     /// Totals with nothing pending.
     pub async fn totals(&self, project: &Project) -> Result<Stats> {
         // Records that are part of no workflow have no summary.
-        let query = sqlx::query(
-            "SELECT sum(workflows) AS workflows, coalesce(sum(spans), 0) AS spans, \
-                 coalesce(sum(logs), 0) AS logs \
+        let query = query(
+            "SELECT CAST(sum(workflows) AS BIGINT) AS workflows, \
+                 CAST(coalesce(sum(spans), 0) AS BIGINT) AS spans, \
+                 CAST(coalesce(sum(logs), 0) AS BIGINT) AS logs \
              FROM (SELECT count(*) AS workflows, sum(span_count) AS spans, sum(log_count) AS logs \
                    FROM summaries WHERE +project = $1 \
                    UNION ALL SELECT 0, sum(spans), sum(logs) FROM revisions \
                    JOIN extents ON workflow = number JOIN segments ON segments.id = extents.segment \
-                   WHERE revisions.segment IS NULL AND segments.project = $1 \
-                       AND number NOT IN (SELECT number FROM summaries))",
+                   WHERE revisions.segment IS NULL AND segments.project = $1 AND NOT EXISTS \
+                       (SELECT 1 FROM summaries WHERE summaries.number = revisions.number)) AS parts",
         );
         let row = query.bind(project.as_str()).fetch_one(&self.readers).await?;
         let (spans, logs) = (row.count("spans")?, row.count("logs")?);
@@ -143,12 +143,7 @@ impl Catalog {
     }
 }
 
-fn push_filter(
-    query: &mut QueryBuilder<Sqlite>,
-    filter: &WorkflowFilter,
-    tasked: Option<Number>,
-    now: Timestamp,
-) {
+fn push_filter(query: &mut Query, filter: &WorkflowFilter, tasked: Option<Number>, now: Timestamp) {
     let signature = Signature::of_filter(filter, filter.task.as_ref().filter(|_| tasked.is_none()));
     for (column, bits) in Signature::COLUMNS.into_iter().zip(signature.halves()) {
         query.push(format_args!(" AND ((~{column}) & ")).push_bind(bits).push(") = 0");
@@ -170,7 +165,7 @@ fn push_filter(
             (Some(name), _) => query
                 .push(format_args!(" AND instr({column}, "))
                 .push_bind(names([name.as_str()]))
-                .push(")"),
+                .push(") > 0"),
             (None, _) => continue,
         };
     }
@@ -198,7 +193,7 @@ impl Transaction {
         project: &Project,
         listings: &[Listing<'_>],
     ) -> Result<()> {
-        self.insert(("INSERT OR REPLACE INTO summaries", ""), listings, |mut row, listing| {
+        self.replace("summaries", listings, |mut row, listing| {
             let workflow = listing.workflow;
             let only_own = matches!(workflow.trace_ids[..], [id] if Key::from(id) == workflow.id);
             let trace_ids =
@@ -239,7 +234,7 @@ impl Transaction {
 
     /// Their records are in the journal, and are about to be replayed under new numbers.
     pub async fn forget_unsealed_summaries(&mut self) -> Result<()> {
-        sqlx::query("DELETE FROM summaries WHERE sealed = 0").execute(self.connection()).await?;
+        query("DELETE FROM summaries WHERE sealed = 0").execute(self.connection()).await?;
         Ok(())
     }
 }
@@ -253,17 +248,17 @@ fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     list
 }
 
-fn summary(row: &SqliteRow, now: Timestamp) -> Result<Summary> {
+fn summary(row: &Row, now: Timestamp) -> Result<Summary> {
     let (id, started_at) = (row.key("id")?, row.time("started_at")?);
-    let trace_ids = row.try_get::<Option<&[u8]>, _>("trace_ids")?.unwrap_or(id.as_bytes());
+    let trace_ids = row.get::<Option<&[u8]>>("trace_ids")?.unwrap_or(id.as_bytes());
     let agents = row.text("agents")?.split(SEPARATOR).filter(|name| !name.is_empty());
     Ok(Summary {
-        name: row.try_get("name")?,
+        name: row.get("name")?,
         state: if row.time("state_at")? > now { State::Running } else { row.parsed("state")? },
         trace_ids: trace_ids.chunks(size_of::<TraceId>()).filter_map(TraceId::from_bytes).collect(),
-        session_id: row.try_get("session_id")?,
-        principal: row.try_get("principal")?,
-        environment: row.try_get("environment")?,
+        session_id: row.get("session_id")?,
+        principal: row.get("principal")?,
+        environment: row.get("environment")?,
         ended_at: started_at + std::time::Duration::from_nanos(row.count("duration")?),
         span_count: row.count("span_count")?,
         log_count: row.count("log_count")?,
@@ -273,7 +268,7 @@ fn summary(row: &SqliteRow, now: Timestamp) -> Result<Summary> {
         usage: UsageSummary {
             input_tokens: row.count("input_tokens")?,
             output_tokens: row.count("output_tokens")?,
-            cost_usd: row.try_get("cost_usd")?,
+            cost_usd: row.get("cost_usd")?,
         },
         agents: agents.map(|name| AgentSummary { name: name.into() }).collect(),
         findings: Vec::new(),

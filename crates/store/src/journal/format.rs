@@ -103,7 +103,7 @@ pub fn read(file: &[u8], start: Position, path: &Path) -> Result<Vec<Delivery>> 
     Ok(deliveries)
 }
 
-fn frame(bytes: &[u8]) -> Option<(Delivery, usize)> {
+pub fn frame(bytes: &[u8]) -> Option<(Delivery, usize)> {
     let mut rest = bytes.get(size_of::<Marker>()..)?;
     let (length, checksum) = (rest.try_get_u32_le().ok()? as usize, rest.try_get_u32_le().ok()?);
     let mut payload = rest.get(..length).filter(|it| crc32fast::hash(it) == checksum)?;

@@ -1,18 +1,23 @@
 //! The append-only log that makes records durable before they are acknowledged.
 //!
-//! One thread writes. It takes every delivery that is waiting, writes them all and syncs once
-//! (group commit), then hands them to the inbox in order.
+//! In a cluster it is a [`stream`] for each partition. On one machine it is files, which one
+//! thread writes. It takes every delivery that is waiting, writes them all and syncs once (group
+//! commit), then hands them to the inbox in order.
 
 mod format;
+mod stream;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
 use tokio::sync::oneshot;
+use tracebaton_model::Record;
+
+pub use stream::Streams;
 
 use crate::intake::{Delivery, Intake};
-use crate::{Error, Result, folder};
+use crate::{Error, Project, Result, folder};
 use writer::{Command, Writer};
 
 /// A byte offset into all the journal's files, laid end to end.
@@ -38,8 +43,9 @@ impl JournalFile {
     }
 }
 
-pub struct Journal {
-    commands: mpsc::Sender<Command>,
+pub enum Journal {
+    Files(mpsc::Sender<Command>),
+    Stream(Streams),
 }
 
 impl Journal {
@@ -57,32 +63,55 @@ impl Journal {
         let (commands, received) = mpsc::channel();
         let thread = std::thread::Builder::new().name("journal".into());
         thread.spawn(move || writer.run(&received)).map_err(Error::io(folder))?;
-        Ok((Self { commands }, files))
+        Ok((Self::Files(commands), files))
     }
 
-    pub async fn append(&self, delivery: Delivery) -> Result<()> {
-        let frame = format::Frame::of(&delivery);
-        self.ask(|done| Command::Append { frame, delivery, done }).await
+    /// `screened` is the last erasure that the records were screened for.
+    pub async fn append(
+        &self,
+        project: &Project,
+        records: Vec<Record>,
+        screened: i64,
+    ) -> Result<()> {
+        match self {
+            Self::Files(writer) => {
+                let delivery = Delivery::new(project.clone(), records);
+                let frame = format::Frame::of(&delivery);
+                ask(writer, |done| Command::Append { frame, delivery, done }).await
+            }
+            Self::Stream(streams) => streams.append(project, records, screened).await,
+        }
     }
 
-    /// Deletes the files that hold nothing from `position` on.
+    /// Deletes what it can of all before `position`.
     pub async fn trim(&self, position: Position) -> Result<()> {
-        self.ask(|done| Command::Trim { position, done }).await
+        match self {
+            Self::Files(writer) => ask(writer, |done| Command::Trim { position, done }).await,
+            Self::Stream(streams) => streams.trim(position).await,
+        }
     }
 
     /// Ends the file being written, so that it can be deleted while deliveries go on.
     pub async fn close_file(&self) -> Result<()> {
-        self.ask(|done| Command::CloseFile { done }).await
+        match self {
+            Self::Files(writer) => ask(writer, |done| Command::CloseFile { done }).await,
+            Self::Stream(_) => Ok(()),
+        }
     }
 
-    async fn ask(
-        &self,
-        command: impl FnOnce(oneshot::Sender<Result<()>>) -> Command,
-    ) -> Result<()> {
-        let (done, outcome) = oneshot::channel();
-        self.commands.send(command(done)).map_err(|_| Error::Closed)?;
-        outcome.await.map_err(|_| Error::Closed)?
+    /// Whether a folder holds records that were acknowledged and may not be sealed.
+    pub fn has_files(folder: &Path) -> bool {
+        list(folder).is_ok_and(|files| !files.is_empty())
     }
+}
+
+async fn ask(
+    writer: &mpsc::Sender<Command>,
+    command: impl FnOnce(oneshot::Sender<Result<()>>) -> Command,
+) -> Result<()> {
+    let (done, outcome) = oneshot::channel();
+    writer.send(command(done)).map_err(|_| Error::Closed)?;
+    outcome.await.map_err(|_| Error::Closed)?
 }
 
 fn list(folder: &Path) -> std::io::Result<Vec<JournalFile>> {

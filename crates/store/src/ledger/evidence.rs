@@ -31,7 +31,7 @@ impl Store {
         key: Key,
         content: Content,
     ) -> Result<Option<Exhibit>> {
-        self.await_erasures().await?;
+        self.settle().await?;
         // Until it is swept, what an erasure hides differs from its seal.
         self.await_erasures().await?;
         let (store, owner) = (self.clone(), project.clone());

@@ -9,6 +9,8 @@ use crate::{Error, Result, folder};
 
 pub async fn open_signing_key(keys: &Path, catalog: &Catalog) -> Result<SigningKey> {
     let path = keys.join("signing.key");
+    // Begun first, so that of nodes that start together, one makes the key.
+    let mut transaction = catalog.begin().await?;
     let expected = catalog.ledger_head().await?.map(|head| head.public_key);
     let unusable = |cause| Error::Key { path: path.clone(), cause };
     if !path.try_exists().map_err(Error::io(&path))? {
@@ -23,7 +25,6 @@ pub async fn open_signing_key(keys: &Path, catalog: &Catalog) -> Result<SigningK
         Some(expected) if expected != *key.public() => Err(unusable("belongs to another store")),
         Some(_) => Ok(key),
         None => {
-            let mut transaction = catalog.begin().await?;
             transaction.start_ledger(&key).await?;
             transaction.commit().await.map(|()| key)
         }

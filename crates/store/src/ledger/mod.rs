@@ -16,7 +16,7 @@ use tracebaton_ledger::{Entry, Hash, PublicKey, document, merkle};
 
 pub use evidence::Exhibit;
 pub use key::open_signing_key;
-pub use record::Revised;
+pub use record::{Revised, Sealer};
 pub use verify::{Verification, verify};
 
 use crate::{Error, Project, Result, Store, now};

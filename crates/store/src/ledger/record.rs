@@ -61,11 +61,16 @@ impl Revised {
 
 /// The holder of the lock on the open workflows is the only one to seal or amend.
 impl Store {
-    pub(crate) async fn sealer(&self, project: &Project) -> Result<Sealer> {
+    /// Its seals come after `last`, or else after the ledger's last.
+    pub(crate) async fn sealer(&self, project: &Project, last: Option<u64>) -> Result<Sealer> {
+        let last = match last {
+            Some(last) => last,
+            None => self.catalog.ledger_counts().await?.0,
+        };
         Ok(Sealer {
             project: project.as_str().into(),
             at: now(),
-            last: self.catalog.ledger_counts().await?.0,
+            last,
             committer: Committer::default(),
             entries: Vec::new(),
             openings: Vec::new(),

@@ -41,16 +41,18 @@ pub fn derive(records: &[Record], rules: &Rules, carried: &[Workflow]) -> Option
 impl Store {
     /// Checks those of the groups that have changed. One that held only repeats is removed.
     pub(crate) async fn check(&self, open: &mut Open, ids: &[GroupId]) -> Result<()> {
-        let ids: Vec<_> = ids.iter().filter(|id| open.groups[id].changed.is_some()).collect();
+        let ids = ids.iter().copied().filter(|id| open.groups[id].changed.is_some()).collect_vec();
         if ids.is_empty() {
             return Ok(());
         }
         let current = self.rules();
         let current = (self.catalog.rules_version(&current).await?, current);
+        ids.iter().for_each(|id| open.wake(*id));
+        self.reload_together(open, ids.iter().copied()).await;
         let mut rules = Vec::with_capacity(ids.len());
         for id in &ids {
-            let group = open.group(**id);
-            self.load_sealed(group).await;
+            let group = open.group(*id);
+            self.load_sealed(group).await?;
             rules.push(match group.main_base() {
                 // Nothing new has happened, so the rules of its time still apply.
                 Some(base) if group.fresh.is_empty() => self.rules_of(base).await?,
@@ -59,8 +61,8 @@ impl Store {
         }
         block_in_place(|| {
             for (id, (rules_version, rules)) in ids.into_iter().zip(rules) {
-                if !check_group(open.group(*id), &rules, rules_version, &self.precedents) {
-                    open.remove(*id);
+                if !check_group(open.group(id), &rules, rules_version, &self.precedents) {
+                    open.remove(id);
                 }
             }
         });
@@ -73,14 +75,14 @@ impl Store {
         Ok((version, self.past_rules.get_or_insert_async(&version, read).await?))
     }
 
-    /// A failure leaves `sealed` empty, so that new records are kept whatever befell old ones.
-    async fn load_sealed(&self, group: &mut Group) {
+    /// Damage leaves `sealed` empty, so that new records are kept whatever befell old ones.
+    async fn load_sealed(&self, group: &mut Group) -> Result<()> {
         let limit = match group.reopened {
             true => self.settings.max_workflow_size,
             false => self.settings.large_workflow(),
         };
         if group.bases.is_empty() || group.sealed.is_some() || group.sealed_weight() > limit {
-            return;
+            return Ok(());
         }
         let read = async {
             let extents = self.extents_of(&group.bases).await?;
@@ -88,8 +90,10 @@ impl Store {
         };
         match read.await {
             Ok(sealed) => group.sealed = Some(sealed),
+            Err(error) if error.is_outage() => return Err(error),
             Err(error) => tracing::error!("a workflow's sealed records are unreadable: {error}"),
         }
+        Ok(())
     }
 
     /// A large workflow is sealed without being read, but a retry or a replay repeats its latest
@@ -100,8 +104,11 @@ impl Store {
         }
         let delivered = group.fresh.len();
         for extent in self.extents_of(&group.bases).await?.chunks(1).rev().take(RECENT_EXTENTS) {
-            let sealed = self.segments.read(&group.project, extent, Content::Shown).await;
-            block_in_place(|| drop_repeats(&sealed.unwrap_or_default().concat(), &mut group.fresh));
+            let sealed = match self.segments.read(&group.project, extent, Content::Shown).await {
+                Err(error) if error.is_outage() => return Err(error),
+                sealed => sealed.unwrap_or_default(),
+            };
+            block_in_place(|| drop_repeats(&sealed.concat(), &mut group.fresh));
         }
         if group.fresh.len() < delivered {
             group.fresh_weight = group.fresh.iter().map(Record::memory_size).sum();
@@ -121,6 +128,15 @@ impl Store {
         extents: &[Extent],
     ) -> Result<Sealed> {
         let records = self.segments.read(project, extents, Content::Shown).await?.concat();
+        self.with_carried(project, bases, records).await
+    }
+
+    pub(super) async fn with_carried(
+        &self,
+        project: &Project,
+        bases: &[Revision],
+        records: Vec<Record>,
+    ) -> Result<Sealed> {
         let mut lost = false;
         for record in &records {
             record.for_each_content(|value| lost |= matches!(value, Value::Withheld(_)));
@@ -139,9 +155,7 @@ impl Store {
     /// Writes the findings that have changed or come due.
     pub(crate) async fn publish_findings(&self, open: &mut Open) -> Result<()> {
         let (now, quiet) = (crate::now(), self.settings.seal_after);
-        let due =
-            |group: &Group| group.changed.is_none() && group.publish_at.is_some_and(|at| at <= now);
-        for (project, ids) in open.pick(due) {
+        for (project, ids) in open.pick(|group| group.is_due_for_publishing(now)) {
             let groups = ids.iter().map(|id| &open.groups[id]);
             let publications =
                 groups.filter_map(|it| it.publication(it.moment(quiet))).collect_vec();
@@ -154,13 +168,7 @@ impl Store {
                 transaction.commit().await?;
                 self.findings_changed.send_replace(());
             }
-            for id in ids {
-                let group = open.group(id);
-                let (moment, findings) =
-                    (group.moment(quiet), group.workflow().map(|it| &it.findings));
-                let deadlines = findings.into_iter().flatten().map(|it| moment.time_of(it.due));
-                group.publish_at = deadlines.filter(|time| *time > now).min();
-            }
+            ids.iter().for_each(|id| open.group(*id).await_deadlines(now, quiet));
         }
         Ok(())
     }

@@ -37,6 +37,8 @@ pub struct Group {
     pub checked: Option<Checked>,
     /// When its findings next need writing to the catalog.
     pub publish_at: Option<Timestamp>,
+    /// Whether a finding should not wait for its usual seal, in a cluster.
+    pub hurried: bool,
     /// The ids under which the catalog may hold findings of it.
     pub former_ids: Vec<WorkflowId>,
     /// Whether an earlier run may have published findings under any of its keys.
@@ -46,6 +48,7 @@ pub struct Group {
     pub listing_is_current: bool,
 }
 
+#[derive(Default)]
 pub struct Sealed {
     pub records: Vec<Record>,
     /// What was derived from them, if some of their content is gone.
@@ -79,6 +82,7 @@ impl Group {
             changed: Some(now),
             checked: None,
             publish_at: None,
+            hurried: false,
             former_ids: Vec::new(),
             replayed: false,
             listed: Vec::new(),
@@ -105,6 +109,7 @@ impl Group {
         self.opened = self.opened.min(other.opened);
         self.touched = self.touched.max(other.touched);
         self.reopened |= other.reopened;
+        self.hurried |= other.hurried;
         self.replayed |= other.replayed;
         self.changed.get_or_insert_with(Instant::now);
         other.bases.into_iter().for_each(|base| self.attach(base));
@@ -170,6 +175,17 @@ impl Group {
         let finished = self.main_base().filter(|base| noted && base.state_at <= now);
         let quiet_at = now + quiet_after - self.touched.elapsed();
         Moment { now, quiet_at: finished.map_or(quiet_at, |base| base.last_received) }
+    }
+
+    pub fn is_due_for_publishing(&self, now: Timestamp) -> bool {
+        self.changed.is_none() && self.publish_at.is_some_and(|at| at <= now)
+    }
+
+    /// Its findings are dealt with up to `now`, and next need it when one comes due.
+    pub fn await_deadlines(&mut self, now: Timestamp, quiet_after: Duration) {
+        let (moment, findings) = (self.moment(quiet_after), self.workflow().map(|it| &it.findings));
+        let deadlines = findings.into_iter().flatten().map(|it| moment.time_of(it.due));
+        self.publish_at = deadlines.filter(|time| *time > now).min();
     }
 
     pub fn publication(&self, moment: Moment) -> Option<Publication<'_>> {

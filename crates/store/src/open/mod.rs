@@ -6,7 +6,10 @@
 
 mod check;
 mod group;
+mod lock;
+mod reload;
 mod repeats;
+mod resting;
 mod schedule;
 mod seal;
 
@@ -20,7 +23,9 @@ use tracebaton_model::Record;
 
 pub use check::derive;
 pub use group::Group;
+pub use lock::{Numbers, OpenLock};
 pub use repeats::{drop_repeats, has_lost_content};
+pub use schedule::SHARED_WITHIN;
 
 use crate::catalog::Revision;
 use crate::intake::Delivery;
@@ -42,27 +47,31 @@ pub struct Open {
     pub unforwarded: BTreeMap<Project, Vec<Record>>,
     /// Decisions that are yet to be queued for the SIEM.
     pub unqueued_decisions: BTreeMap<Project, Vec<Record>>,
-    next_number: Number,
+    numbers: Numbers,
+    /// Whether the inbox is its to empty. In a cluster only the worker's is.
+    is_fed: bool,
+    /// The last erasure that a cluster's worker has screened all these records for.
+    pub screened: i64,
+    resting: resting::Resting,
+    /// When groups were last sealed.
+    sealed_at: Option<Instant>,
     /// The end of the last delivery taken from the journal.
     pub consumed: Position,
     /// Stale revisions may lie beyond this number.
     pub stale_after: Option<Number>,
-    /// The segments that compaction could not read, and when it tried.
-    pub unreadable: HashMap<Number, Instant>,
 }
 
 impl Open {
-    pub fn new(next_number: Number) -> Self {
-        Self { next_number, stale_after: Some(0), ..Self::default() }
+    pub fn new(numbers: Numbers) -> Self {
+        Self { numbers, is_fed: true, stale_after: Some(0), ..Self::default() }
     }
 
     pub fn take_number(&mut self) -> Number {
-        self.next_number += 1;
-        self.next_number - 1
+        self.numbers.take()
     }
 
     pub fn next_number(&self) -> Number {
-        self.next_number
+        self.numbers.next()
     }
 
     pub fn with_key(&self, project: &Project, key: Key) -> Option<GroupId> {
@@ -164,6 +173,34 @@ impl Open {
         }
     }
 
+    /// Ties the groups with these keys to the sealed workflows that the keys lead to.
+    pub fn tie(&mut self, project: &Project, found: Vec<(Key, Revision)>) {
+        for (key, base) in found {
+            self.attach(self.with_key(project, key).expect("its group is still open"), base);
+        }
+    }
+
+    /// Puts a group on the `current` revisions of its sealed workflows. One that is not among them
+    /// has been removed, or merged into another that the group's keys lead to.
+    pub fn renew_bases(&mut self, id: GroupId, current: &mut HashMap<Number, Revision>) {
+        let group = self.groups.get_mut(&id).expect("the group is live");
+        let mut is_same = group.bases.is_empty() || group.sealed.is_some();
+        for old in std::mem::take(&mut group.bases) {
+            let base = current.remove(&old.number);
+            is_same &= base.as_ref().is_some_and(|it| it.version.revision == old.version.revision);
+            if base.is_none() {
+                self.by_base.remove(&old.number);
+            }
+            group.former_ids.extend(base.as_ref().and_then(|base| base.id));
+            group.bases.extend(base);
+        }
+        if group.bases.is_empty() && group.keys.is_empty() {
+            self.remove(id);
+        } else if !is_same {
+            (group.sealed, group.changed) = (None, Some(Instant::now()));
+        }
+    }
+
     /// Opens a sealed workflow, to be read again and sealed as a new revision.
     pub fn reopen(&mut self, project: &Project, base: Revision) {
         let id = self.with_base(base.number).unwrap_or_else(|| self.create(project));
@@ -199,7 +236,10 @@ pub fn loose_key(record: &Record) -> Key {
 impl Store {
     /// Takes in every acknowledged record, and ties each group to what is sealed of its workflow.
     pub(crate) async fn catch_up(&self, open: &mut Open) -> Result<()> {
-        for mut delivery in self.intake.take() {
+        if self.is_cluster() {
+            self.load_tombstones().await?;
+        }
+        for mut delivery in if open.is_fed { self.intake.take() } else { Vec::new() } {
             self.privacy.screen.hide_in_delivery(&delivery.project, &mut delivery.records);
             if self.settings.forwarding.projects.contains(&delivery.project) {
                 let unforwarded = open.unforwarded.entry(delivery.project.clone()).or_default();
@@ -212,12 +252,16 @@ impl Store {
         }
         while let Some((project, keys)) = open.unresolved.first_key_value() {
             let (project, found) = (project.clone(), self.catalog.resolve(project, keys).await?);
-            for (key, base) in found {
-                open.attach(open.with_key(&project, key).expect("its group is still open"), base);
-            }
+            open.tie(&project, found);
             open.unresolved.remove(&project);
         }
         Ok(())
+    }
+
+    /// Lets go of all that is open or in the inbox, which the journal will bring again.
+    pub(crate) fn abandon(&self, open: Open) {
+        drop((open, self.intake.take()));
+        self.intake.reweigh(Shares::default());
     }
 
     /// Tells the intake how much memory is held now.

@@ -18,6 +18,11 @@ const RIPE_AFTER: Duration = Duration::from_secs(1);
 /// No record stays only in the journal for longer, unless `seal_after` asks for it.
 const LONGEST_OPEN: Duration = Duration::from_secs(600);
 
+/// In a cluster no record stays open for longer, since other nodes cannot read it until it is sealed.
+pub const SHARED_WITHIN: Duration = Duration::from_secs(2);
+/// Nor does a worker seal more often than this for the sake of findings.
+const HURRY_EVERY: Duration = Duration::from_millis(500);
+
 impl Group {
     pub fn check_at(&self) -> Option<Instant> {
         let checked = self.checked.as_ref().map_or(0, |checked| checked.records);
@@ -35,7 +40,9 @@ impl Group {
 
     pub fn seal_at(&self, settings: &Settings) -> Instant {
         let quiet = self.quiet_time(settings);
-        (self.touched + quiet).min(self.opened + LONGEST_OPEN.max(quiet))
+        let is_shared = settings.storage.is_cluster();
+        let longest = if is_shared { SHARED_WITHIN } else { LONGEST_OPEN.max(quiet) };
+        (self.touched + quiet).min(self.opened + longest)
     }
 
     /// When it may be sealed early, if nothing about it waits for quiet.
@@ -73,13 +80,24 @@ impl Open {
             self.groups.values().filter(|it| ripe(it)).map(Group::weight).sum();
         if !(pressed || ripe_weight >= settings.ripe_weight() || self.groups.values().any(overdue))
         {
-            return Vec::new();
+            let is_time = self.hurry_at(now) <= now;
+            return first_segment(
+                self.groups.values().filter(|it| is_time && it.hurried),
+                settings,
+            );
         }
         // Those half way to quiet go along, so that segments are few.
-        let half_quiet = |it: &Group| it.touched + it.quiet_time(settings) / 2 <= now;
+        let half_quiet = |it: &Group| match settings.storage.is_cluster() {
+            true => it.hurried || it.opened + SHARED_WITHIN / 4 <= now,
+            false => it.touched + it.quiet_time(settings) / 2 <= now,
+        };
         let wanted =
             self.groups.values().filter(|it| pressed || overdue(it) || ripe(it) || half_quiet(it));
         first_segment(wanted.sorted_by_key(|it| (!overdue(it), !ripe(it), it.touched)), settings)
+    }
+
+    fn hurry_at(&self, now: Instant) -> Instant {
+        self.sealed_at.map_or(now, |at| at + HURRY_EVERY)
     }
 
     /// When there is next something to do, if no record arrives.
@@ -90,7 +108,8 @@ impl Open {
         let deadlines = |group: &Group| {
             let ripe_at = group.ripe_at().filter(|at| could_ripen && *at > now);
             let publish_at = group.publish_at.map(|at| now + at.since(clock).min(LONGEST_OPEN));
-            [Some(group.seal_at(settings)), group.check_at().or(publish_at), ripe_at]
+            let hurry_at = group.hurried.then(|| self.hurry_at(now));
+            [Some(group.seal_at(settings)), group.check_at().or(publish_at), ripe_at, hurry_at]
         };
         self.groups.values().flat_map(deadlines).flatten().min()
     }

@@ -14,6 +14,7 @@ use tracebaton_analysis::join::{self, Key};
 use super::schedule::first_segment;
 use super::{Group, GroupId, Open};
 use crate::catalog::{Revision, Sightings};
+use crate::ledger::Sealer;
 use crate::segment::{Draft, Entry, Number, Reading, SegmentId, Version};
 use crate::{Project, Result, Store};
 
@@ -28,17 +29,26 @@ impl Store {
                 first_segment(oldest_first.iter().map(|(_, id)| &open.groups[id]), &self.settings);
             self.seal(open, &ids, quiet).await?;
             oldest_first.drain(..ids.len());
+            // A claim can reveal that two groups are one.
+            oldest_first.retain(|(_, id)| open.groups.contains_key(id));
         }
         self.journal.trim(open.sealed_up_to()).await
     }
 
     pub(crate) async fn seal(&self, open: &mut Open, ids: &[GroupId], quiet: bool) -> Result<()> {
         self.queue_forwards(open).await?;
-        for id in ids {
+
+        if self.is_cluster() {
+            // Before the claim too, so that it is held for less long.
+            self.check(open, ids).await?;
+        }
+        let ids = ids.iter().copied().filter(|id| open.groups.contains_key(id)).collect_vec();
+        let mut claimed = self.claim_groups(open, &ids).await?;
+        for id in &claimed.ids {
             self.drop_recent_repeats(open.group(*id)).await?;
         }
-        self.check(open, ids).await?;
-        let groups = ids.iter().filter_map(|id| open.groups.get(id));
+        self.check(open, &claimed.ids).await?;
+        let groups = claimed.ids.iter().filter_map(|id| open.groups.get(id));
         let by_project = groups.map(|group| (group.project.clone(), group.id)).into_group_map();
         for (project, ids) in by_project {
             let segment = open.take_number();
@@ -46,15 +56,22 @@ impl Store {
             let quiet_after = if quiet { Duration::ZERO } else { self.settings.seal_after };
             let groups = groups.map(|group| (group, group.moment(quiet_after))).collect_vec();
             let started = Instant::now();
-            self.write_revisions(&project, segment, &groups, open.next_number()).await?;
+            let sealer = self.sealer(&project, claimed.last_seal).await?;
+            claimed.last_seal = claimed.last_seal.map(|last| last + ids.len() as u64);
+            self.write_revisions(&project, segment, sealer, &groups, open.next_number()).await?;
+            open.sealed_at = Some(Instant::now());
             tracing::debug!("sealed {} workflows in {:?}", ids.len(), started.elapsed());
 
-            let sealed = ids.iter().map(|id| open.remove(*id)).collect_vec();
+            let mut sealed = ids.iter().map(|id| open.remove(*id)).collect_vec();
             if sealed.iter().any(|group| !group.is_read()) {
                 open.stale_after = Some(0);
             }
+            for group in sealed.iter_mut().filter(|_| self.is_cluster()) {
+                open.resting.keep(group, self.settings.memory_budget / 4);
+            }
             block_in_place(|| drop(sealed));
         }
+        drop(claimed);
         self.reweigh(open);
         self.journal.trim(open.sealed_up_to()).await
     }
@@ -63,10 +80,10 @@ impl Store {
         &self,
         project: &Project,
         segment: SegmentId,
+        mut sealer: Sealer,
         groups: &[(&Group, Moment)],
         next_number: Number,
     ) -> Result<()> {
-        let mut sealer = self.sealer(project).await?;
         let mut revisions =
             groups.iter().map(|(group, at)| next_revision(group, *at)).collect_vec();
         let entries = groups.iter().zip(&revisions).map(|((group, moment), revision)| Entry {

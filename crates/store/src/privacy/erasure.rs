@@ -146,13 +146,12 @@ impl Store {
             receipt: None,
         };
         let entry = LogEntry { project: project.clone(), erasure, tombstone };
+        let mut added = Vec::new();
         for entry in adopted.iter().chain([&entry]) {
-            transaction.add_erasure(entry).await?;
+            added.push((transaction.add_erasure(entry).await?, &entry.tombstone));
         }
         transaction.commit().await?;
-        for entry in adopted.iter().chain([&entry]) {
-            self.raise_tombstone(project, &empty, &entry.tombstone);
-        }
+        added.into_iter().for_each(|tombstone| self.raise_tombstone(project, &empty, tombstone));
         self.privacy.screen.is_needed_for_reads.store(true, SeqCst);
         drop(open);
 
@@ -195,6 +194,7 @@ impl Store {
     pub(crate) async fn advance_erasures(self: &Arc<Self>) -> Result<usize> {
         let _alone = self.privacy.advancing.lock().await;
         for (project, keys) in self.catalog.stragglers().await?.into_iter().into_group_map() {
+            self.settle().await?;
             let survey = self.survey_whole(&project, keys.clone()).await?;
             self.begin_erasure(&project, ErasureCause::LateRecords, survey, &keys, &[]).await?;
         }
@@ -206,15 +206,17 @@ impl Store {
         for (project, erasure, _) in erasing {
             self.announce_erasure(&project, erasure).await?;
         }
-        let open = self.lock_while_running().await?;
-        let is_unswept = !self.catalog.erasures_in(ErasureState::Erasing).await?.is_empty();
-        self.privacy.screen.is_needed_for_reads.store(is_unswept, SeqCst);
+        let open = self.open.lock().await;
+        self.load_tombstones().await?;
         drop(open);
         self.issue_receipts().await
     }
 
     /// Removes the copies that lie outside the listed segments.
     async fn clear_remains(&self) -> Result<()> {
+        if let Some((_, streams)) = self.cluster() {
+            streams.shred().await?;
+        }
         let mut open = self.lock_while_running().await?;
         self.catch_up(&mut open).await?;
         let is_tainted = &self.privacy.screen.journal_is_tainted;

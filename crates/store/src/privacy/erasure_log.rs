@@ -47,6 +47,10 @@ impl Store {
     }
 
     pub(super) async fn write_erasure_log(&self) -> Result<()> {
+        // One node's file would lack the erasures of the others.
+        if self.is_cluster() {
+            return Ok(());
+        }
         let _alone = self.privacy.logging.lock().await;
         let (path, log) = (self.folder.join(ERASURE_LOG), self.erasure_log().await?);
         // On a full disk the server must still start.
@@ -54,7 +58,7 @@ impl Store {
         if is_current { Ok(()) } else { folder::write_secret(&path, &log) }
     }
 
-    pub(super) async fn adopt_erasure_log(self: &Arc<Self>) -> Result<()> {
+    pub(crate) async fn adopt_erasure_log(self: &Arc<Self>) -> Result<()> {
         let path = self.folder.join(ERASURE_LOG);
         let mut missing =
             if path.exists() { self.read_erasure_log(&path).await? } else { Vec::new() };

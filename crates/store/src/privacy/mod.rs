@@ -47,6 +47,8 @@ pub struct Privacy {
     pub screen: Arc<Screen>,
     /// Held while the erasure log is written.
     logging: Mutex<()>,
+    /// Held while tombstones are read from the catalog.
+    loading: Mutex<()>,
     /// Held by whoever carries erasures forward.
     advancing: Mutex<()>,
     /// Held through a sweep of each kind.
@@ -63,6 +65,7 @@ impl Privacy {
             pseudonyms: pseudonyms::Pseudonyms::new(keys),
             screen,
             logging: Mutex::default(),
+            loading: Mutex::default(),
             advancing: Mutex::default(),
             sweeping: Default::default(),
             begun: Notify::new(),
@@ -78,11 +81,9 @@ impl Store {
         self.load_tombstones().await
     }
 
-    pub(crate) async fn start_privacy(self: &Arc<Self>) -> Result<()> {
-        self.adopt_erasure_log().await?;
-        tokio::spawn(self.clone().keep_erasing());
-        tokio::spawn(self.clone().keep_retaining());
-        Ok(())
+    /// Carries out erasures and retention until the store stops.
+    pub(crate) async fn keep_privacy(self: Arc<Self>) {
+        futures::future::join(self.clone().keep_erasing(), self.keep_retaining()).await;
     }
 }
 

@@ -40,13 +40,10 @@ impl Pseudonyms {
         Ok(Some(PseudonymKey::new(&secret)))
     }
 
-    fn read_all(&self, project: &Project) -> Result<Vec<PseudonymKey>> {
-        if self.read(project, 1)?.is_none() {
-            let mut secret = [0; PseudonymKey::LEN];
-            getrandom::fill(&mut secret).expect("the system provides randomness");
-            folder::write_secret(&self.path(project, 1), &(const_hex::encode(secret) + "\n"))?;
-        }
-        (1..).map_while(|version| self.read(project, version).transpose()).collect()
+    fn make_first(&self, project: &Project) -> Result<PseudonymKey> {
+        let secret = tracebaton_ledger::random();
+        folder::write_secret(&self.path(project, 1), &(const_hex::encode(secret) + "\n"))?;
+        Ok(PseudonymKey::new(&secret))
     }
 }
 
@@ -58,16 +55,26 @@ impl Store {
     /// Fails unless every key that records were masked with is there. With a new key, filters and
     /// erasures would quietly miss what was stored before.
     pub(super) async fn check_pseudonym_keys(&self) -> Result<()> {
-        let pseudonyms = &self.privacy.pseudonyms;
         for (project, version, expected) in self.catalog.pseudonym_keys().await? {
-            let cause = match pseudonyms.read(&project, version)? {
-                Some(key) if fingerprint(&key) == expected.as_slice() => continue,
-                Some(_) => "belongs to another store",
-                None => "is missing",
-            };
-            return Err(Error::Key { path: pseudonyms.path(&project, version), cause });
+            self.known_key(&project, version, &expected)?;
         }
         self.maskers(&Project::default()).await.map(drop)
+    }
+
+    fn known_key(&self, project: &Project, version: u32, expected: &[u8]) -> Result<PseudonymKey> {
+        let pseudonyms = &self.privacy.pseudonyms;
+        let (key, cause) = match pseudonyms.read(project, version)? {
+            Some(key) => (key, "belongs to another store"),
+            None => (self.derived_key(project), "is missing"),
+        };
+        let unusable = || Error::Key { path: pseudonyms.path(project, version), cause };
+        Some(key).filter(|key| fingerprint(key) == expected).ok_or_else(unusable)
+    }
+
+    /// A project's first key in a cluster, whose nodes cannot hand each other a new file.
+    fn derived_key(&self, project: &Project) -> PseudonymKey {
+        let root = PseudonymKey::new(&self.secret("tracebaton pseudonym keys v1"));
+        PseudonymKey::new(&root.hash("project", project.as_str()))
     }
 
     /// What masks the project's records. Use it on any text that is compared with them.
@@ -81,10 +88,19 @@ impl Store {
             return Ok(maskers.clone());
         }
         let _loading = pseudonyms.loading.lock().await;
-        let keys = pseudonyms.read_all(project)?;
         let mut transaction = self.catalog.begin().await?;
-        for (key, version) in keys.iter().zip(1..) {
-            transaction.note_pseudonym_key(project, version, &fingerprint(key)).await?;
+        let (known, mut keys) = (self.catalog.pseudonym_keys().await?, Vec::new());
+        for version in 1.. {
+            let known = known.iter().find(|it| it.0 == *project && it.1 == version);
+            let key = match (known, pseudonyms.read(project, version)?) {
+                (Some((.., expected)), _) => self.known_key(project, version, expected)?,
+                (None, Some(key)) => key,
+                (None, None) if version > 1 => break,
+                (None, None) if self.is_cluster() => self.derived_key(project),
+                (None, None) => pseudonyms.make_first(project)?,
+            };
+            transaction.note_pseudonym_key(project, version, &fingerprint(&key)).await?;
+            keys.push(key);
         }
         transaction.commit().await?;
         let settings = &self.settings.privacy.masking;

@@ -1,7 +1,7 @@
 //! Applying tombstones to records: on the way in for ever, and on the way out until the sweep is done.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -10,7 +10,6 @@ use tracebaton_analysis::Workflow;
 use tracebaton_analysis::join::{self, Key};
 use tracebaton_model::{Record, TraceId};
 
-use super::ErasureState;
 use super::scrub::{Scrubbed, Scrubber};
 use super::tombstones::{Fate, Tombstone, Tombstones};
 use crate::{Project, Result, Store};
@@ -18,7 +17,8 @@ use crate::{Project, Result, Store};
 #[derive(Default)]
 pub struct Screen {
     projects: RwLock<HashMap<Project, Arc<Tombstones>>>,
-    raised: AtomicUsize,
+    /// The number of the last erasure whose tombstone is here.
+    raised: AtomicI64,
     /// Whether stored records may still hold what has been erased.
     pub(super) is_needed_for_reads: AtomicBool,
     /// Whether the journal may: a request can pass the screen just before an erasure begins.
@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// Changes whenever an erasure begins, so that what was read before can be read again.
-    pub fn erasures_begun(&self) -> usize {
+    pub fn erasures_begun(&self) -> i64 {
         self.privacy.screen.raised.load(SeqCst)
     }
 
@@ -95,30 +95,56 @@ impl Store {
         &self,
         project: &Project,
         empty: &Tombstones,
-        tombstone: &Tombstone,
+        (number, tombstone): (i64, &Tombstone),
     ) {
         let mut projects = self.privacy.screen.projects.write();
+        if number <= self.erasures_begun() {
+            return;
+        }
         let tombstones = projects.entry(project.clone()).or_insert_with(|| empty.clone().into());
         Arc::make_mut(tombstones).add(tombstone);
-        self.privacy.screen.raised.fetch_add(1, SeqCst);
+        self.privacy.screen.raised.store(number, SeqCst);
     }
 
-    pub(super) async fn load_tombstones(&self) -> Result<()> {
-        for entry in self.catalog.erasure_log().await? {
-            self.raise_tombstone(
-                &entry.project,
-                &self.no_tombstones(&entry.project).await?,
-                &entry.tombstone,
-            );
-            let is_unswept = entry.erasure.state == ErasureState::Erasing;
-            self.privacy.screen.is_needed_for_reads.fetch_or(is_unswept, SeqCst);
+    /// Brings the screen level with the catalog, in which other nodes may have begun erasures.
+    pub(crate) async fn load_tombstones(&self) -> Result<()> {
+        self.level_screen().await.map(drop)
+    }
+
+    /// The same, and wakes the work on erasures if there is any and it is not pausing after a failure.
+    pub(crate) async fn follow_erasures(&self) -> Result<()> {
+        if self.level_screen().await? && self.privacy.trouble.lock().is_none() {
+            self.privacy.begun.notify_one();
         }
         Ok(())
+    }
+
+    /// True if anything is yet to be erased.
+    async fn level_screen(&self) -> Result<bool> {
+        let _alone = self.privacy.loading.lock().await;
+        let progress = self.catalog.erasure_progress().await?;
+        self.privacy.screen.is_needed_for_reads.store(progress.is_unswept, SeqCst);
+        if progress.last > self.erasures_begun() {
+            let entries = self.catalog.erasures_after(self.erasures_begun()).await?;
+            for (number, entry) in entries.iter().filter(|(number, _)| *number <= progress.last) {
+                let empty = self.no_tombstones(&entry.project).await?;
+                self.raise_tombstone(&entry.project, &empty, (*number, &entry.tombstone));
+            }
+        }
+        Ok(progress.is_unswept || progress.has_stragglers)
     }
 
     /// Masks records, and takes out late or repeated copies of what was erased.
     pub(crate) async fn screen(&self, project: &Project, records: &mut Vec<Record>) -> Result<()> {
         self.masker(project).await?.mask(records);
+        self.screen_masked(project, records).await
+    }
+
+    pub(crate) async fn screen_masked(
+        &self,
+        project: &Project,
+        records: &mut Vec<Record>,
+    ) -> Result<()> {
         let Some(tombstones) = self.privacy.screen.of(project) else { return Ok(()) };
         let stragglers = self.note_stragglers(project, &tombstones, records).await?;
         self.privacy.screen.erase(project, records);

@@ -77,6 +77,7 @@ impl Store {
     }
 
     pub(super) async fn survey(&self, project: &Project, target: &Target) -> Result<Survey> {
+        self.settle().await?;
         match target {
             Target::Subject(text) => self.survey_subject(project, text.trim()).await,
             Target::Workflow(name) => match self.find_some(project, name.trim(), 2).await? {

@@ -13,7 +13,7 @@ use crate::catalog::{Condemnation, Sentence};
 use crate::keeper::uninterrupted;
 use crate::rewrite::Rewrite;
 use crate::segment::{Segment, SegmentId};
-use crate::{Result, Store};
+use crate::{Error, Result, Store};
 
 /// Each holds a segment's columns in memory.
 const MOST_AT_ONCE: usize = 4;
@@ -39,8 +39,11 @@ impl Store {
 
     /// For readers of a segment's files as they are, from whom nothing can be hidden.
     pub(crate) async fn await_erasures(self: &Arc<Self>) -> Result<()> {
+        if self.is_cluster() {
+            self.load_tombstones().await?;
+        }
         if self.privacy.screen.is_hiding() {
-            self.sweep(Condemnation::Erasure).await
+            self.persistently(|| self.sweep(Condemnation::Erasure)).await
         } else {
             Ok(())
         }
@@ -48,7 +51,11 @@ impl Store {
 
     async fn sweep_segment(&self, segment: Segment) -> Result<()> {
         let (_permit, segments) = (self.rewriting.read().await, [segment]);
-        let mut open = self.lock_while_running().await?;
+        if self.stop.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let mut open = self.open.lock().await;
+        self.load_tombstones().await?;
         let (id, erasures) = (open.take_number(), self.erasures_begun());
         drop(open);
         let Some((mut sentence, mut rewrite)) = self.carry_out(&segments, id).await? else {

@@ -4,6 +4,7 @@
 //! that one workflow had when it was sealed lie together as an [`Extent`], so reading a workflow
 //! touches a page or two of each column and one frame of the content pack.
 
+mod bucket;
 mod checksums;
 mod conversation;
 pub mod derived;
@@ -17,12 +18,13 @@ mod table;
 pub mod words;
 mod writer;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, future, stream};
+use itertools::Itertools;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
 use object_store::{ObjectStore, ObjectStoreExt};
@@ -35,8 +37,9 @@ pub use filter::Blocks;
 pub use remainder::{KeptReading, Remainder};
 pub use writer::{Draft, Entry};
 
+use crate::catalog::Catalog;
 use crate::privacy::Screen;
-use crate::{Error, Project, Result, folder};
+use crate::{Error, Project, Result, Storage, folder};
 
 /// The number that stands for a workflow inside the store. Unlike its id, it is small.
 pub type Number = i64;
@@ -127,15 +130,33 @@ pub struct Segments {
 }
 
 impl Segments {
-    pub fn open(folder: &Path) -> Result<Self> {
-        folder::create(folder)?;
-        remove_unfinished_uploads(folder)?;
-        Self::inspect(folder)
+    pub async fn open(storage: &Storage, data: &Path, catalog: &Catalog) -> Result<Self> {
+        let (folder, is_new) = (data.join("segments"), catalog.segment_ids().await?.is_empty());
+        if storage.objects.is_none() {
+            if !folder.exists() && !is_new {
+                return Err(Error::Storage(format!(
+                    "{} is missing; restore a backup, or set `storage.objects` if they are in a bucket",
+                    folder.display()
+                )));
+            }
+            folder::create(&folder)?;
+            remove_unfinished_uploads(&folder)?;
+        }
+        let segments = Self::inspect(storage, data)?;
+        if storage.objects.is_some() {
+            segments.own(catalog, is_new).await?;
+        }
+        Ok(segments)
     }
 
-    /// Changes nothing, so a server may be using the folder.
-    pub fn inspect(folder: &Path) -> Result<Self> {
-        let objects = Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true));
+    /// Changes nothing, so a server may be using them.
+    pub fn inspect(storage: &Storage, data: &Path) -> Result<Self> {
+        let objects: Arc<dyn ObjectStore> = match &storage.objects {
+            Some(url) => Arc::new(bucket::connect(url)?),
+            None => {
+                Arc::new(LocalFileSystem::new_with_prefix(data.join("segments"))?.with_fsync(true))
+            }
+        };
         Ok(Self { objects, footers: quick_cache::sync::Cache::new(1024), screen: Arc::default() })
     }
 
@@ -178,16 +199,28 @@ impl Segments {
         Ok(())
     }
 
-    /// Removes what a crash left: segments never listed, and those replaced but not yet deleted.
-    pub async fn remove_unlisted(&self, listed: &[SegmentId]) -> Result<()> {
-        let ids: HashSet<SegmentId> = listed.iter().copied().collect();
-        let objects: Vec<_> = self.objects.list(None).try_collect().await?;
-        let unlisted = objects.into_iter().map(|object| object.location).filter(|path| {
-            let id = path.filename().and_then(|name| name.split('.').next()?.parse().ok());
-            id.is_some_and(|id: SegmentId| !ids.contains(&id))
-        });
-        let unlisted = stream::iter(unlisted.collect::<Vec<_>>()).map(Ok).boxed();
-        Ok(self.objects.delete_stream(unlisted).try_for_each(|_| future::ok(())).await?)
+    /// The objects of every segment, whether or not the catalog lists it.
+    pub async fn list(&self) -> Result<HashMap<SegmentId, Vec<ObjectPath>>> {
+        let objects: Vec<_> =
+            self.objects.list(None).map_ok(|it| it.location).try_collect().await?;
+        // A deeper path is not this store's.
+        let own = objects.into_iter().filter(|path| path.parts().count() == 3);
+        let id = |path: &ObjectPath| path.filename()?.split('.').next()?.parse().ok();
+        Ok(own.filter_map(|path| Some((id(&path)?, path))).into_group_map())
+    }
+
+    pub async fn remove(&self, paths: Vec<ObjectPath>) -> Result<()> {
+        let paths = stream::iter(paths).map(Ok).boxed();
+        Ok(self.objects.delete_stream(paths).try_for_each(|_| future::ok(())).await?)
+    }
+
+    pub async fn copy_from(&self, source: &Self) -> Result<()> {
+        let copy = |path: ObjectPath| async move {
+            let bytes = source.objects.get(&path).await?.bytes().await?;
+            self.objects.put(&path, bytes.into()).await.map(drop)
+        };
+        let paths = stream::iter(source.list().await?.into_values().concat());
+        Ok(paths.map(Ok).try_for_each_concurrent(8, copy).await?)
     }
 }
 

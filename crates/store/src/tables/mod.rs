@@ -82,7 +82,8 @@ impl Store {
         self.await_erasures().await?;
         let mut open = self.open.lock().await;
         self.publish(&mut open, project).await?;
-        let (mut superseded, mut unsealed) = (self.catalog.superseded().await?, Vec::new());
+        let catalog = self.catalog.frozen().await?;
+        let (mut superseded, mut unsealed) = (catalog.superseded().await?, Vec::new());
         for group in open.of(project) {
             let moment = group.moment(self.settings.seal_after);
             if group.is_read() {
@@ -103,7 +104,8 @@ impl Store {
         superseded
             .into_iter()
             .for_each(|rows| by_segment.entry(rows.segment).or_default().push(rows));
-        let segments = self.catalog.segments(project).await?;
+        let segments = catalog.segments(project).await?;
+        catalog.thaw().await;
         let (store, project) = (self.clone(), project.clone());
         Ok(Arc::new(Snapshot {
             store,

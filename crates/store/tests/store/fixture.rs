@@ -11,6 +11,8 @@ use tracebaton_analysis::{Rules, Workflow};
 use tracebaton_model::Record;
 use tracebaton_store::{Content, Project, Settings, Stats, Store, Summary, WorkflowFilter};
 
+use crate::engines;
+
 pub struct Fixture {
     running: Option<(Arc<Store>, Runtime)>,
     pub settings: Settings,
@@ -25,10 +27,15 @@ impl Fixture {
     }
 
     pub fn with(settings: Settings) -> Self {
-        let folder = TempDir::new().unwrap();
-        let mut fixture = Self { running: None, settings, project: Project::default(), folder };
+        let mut fixture = Self::unstarted(settings);
         fixture.start().unwrap();
         fixture
+    }
+
+    pub fn unstarted(settings: Settings) -> Self {
+        let (folder, settings) =
+            (TempDir::new().unwrap(), Settings { storage: engines::storage(), ..settings });
+        Self { running: None, settings, project: Project::default(), folder }
     }
 
     pub fn folder(&self) -> &Path {
@@ -60,6 +67,7 @@ impl Fixture {
         let (store, runtime) = self.running.take().unwrap();
         drop(runtime);
         drop(store);
+        engines::end_leases(&self.settings.storage);
     }
 
     pub fn stop(&mut self) {

@@ -20,7 +20,10 @@ use crate::fixture::Fixture;
 use crate::workload::{chain, delegation, loose_log, oddities};
 
 fn verification(fixture: &Fixture) -> Verification {
-    Runtime::new().unwrap().block_on(verify(fixture.folder(), None, &[])).unwrap()
+    Runtime::new()
+        .unwrap()
+        .block_on(verify(fixture.folder(), &fixture.settings.storage, None, &[]))
+        .unwrap()
 }
 
 fn problems(fixture: &Fixture) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! The store through its public interface, on real files.
 
 mod endless;
+mod engines;
 mod fixture;
 mod ledger;
 mod lookups;
@@ -8,4 +9,5 @@ mod order;
 mod recovery;
 mod removal;
 mod revisions;
+mod seams;
 mod workload;

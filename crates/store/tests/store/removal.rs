@@ -77,7 +77,8 @@ fn what_stays_in_a_segment_is_as_it_was() {
             assert!(found.contains(&trace(records)) && found.len() < 30, "{word}{number}");
         }
     }
-    let verification = fixture.run(verify(fixture.folder(), None, &[])).unwrap();
+    let verification =
+        fixture.run(verify(fixture.folder(), &fixture.settings.storage, None, &[])).unwrap();
     assert_eq!(verification.problems.iter().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
 }
 

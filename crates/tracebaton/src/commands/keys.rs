@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
-use tracebaton_server::KEY_CACHE;
+use tracebaton_ledger::SigningKey;
 use tracebaton_server::api::{KeyList, KeyRequest};
+use tracebaton_server::{Config, KEY_CACHE};
 use tracebaton_store::{ApiKey, AuditEvent, Credentials, Grant, NewKey, Reach, Role};
 
 use super::{Exit, named};
@@ -53,6 +54,8 @@ enum Action {
         #[command(flatten)]
         place: Place,
     },
+    /// Print a new signing key, for all the nodes of a new cluster to have as signing.key
+    Signing,
 }
 
 const PROJECT_HELP: &str =
@@ -63,6 +66,9 @@ struct Place {
     /// Work in this data folder, with or without a running server, and with no key
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// The same in the store that this configuration file names, such as a cluster's
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -83,6 +89,11 @@ impl Keys {
                     ));
                     page.unbroken(Line::plain(key));
                 })
+            }
+            Action::Signing => {
+                let mut page = terminal::Page::default();
+                page.unbroken(Line::plain(SigningKey::generate().reveal()));
+                page.print().map(|()| Exit::Fine)
             }
             Action::List { place } => {
                 place.remote.print(&place.list().await?, |page, list: KeyList| {
@@ -105,12 +116,12 @@ impl Keys {
 
 impl Place {
     async fn create(&self, request: KeyRequest) -> Result<Reply> {
-        let Some(data) = &self.data else {
+        let Some(store) = self.store()? else {
             return self.remote.client()?.post(&["keys"], &request).await;
         };
         let grant = Grant::new(request.role, request.project.clone());
         let key = request.generate(grant)?;
-        let credentials = Credentials::open(data).await?;
+        let credentials = Credentials::open(&store.data, &store.storage).await?;
         credentials.add_key(&key, AuditEvent::LOCAL).await?;
         changed(credentials, &key).await
     }
@@ -134,9 +145,19 @@ impl Place {
     }
 
     async fn existing(&self) -> Result<Option<Credentials>> {
-        let Some(data) = &self.data else { return Ok(None) };
-        ensure!(data.is_dir(), "there is no data folder at {}", data.display());
-        Ok(Some(Credentials::open(data).await?))
+        let Some(Config { data, storage, .. }) = self.store()? else { return Ok(None) };
+        let exists = data.is_dir() || storage.catalog.is_some();
+        ensure!(exists, "there is no data folder at {}", data.display());
+        Ok(Some(Credentials::open(&data, &storage).await?))
+    }
+
+    /// `None` if a server is to be asked.
+    fn store(&self) -> Result<Option<Config>> {
+        if self.data.is_none() && self.config.is_none() {
+            return Ok(None);
+        }
+        let config = Config::load(self.config.as_deref())?;
+        Ok(Some(Config { data: self.data.clone().unwrap_or(config.data), ..config }))
     }
 }
 

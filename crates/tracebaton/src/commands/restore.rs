@@ -57,7 +57,11 @@ impl Restore {
         page.line(Line::plain(format!(
             "Restored the backup of {} into {}, and repeated {} made since.",
             time(restored.taken_at),
-            restore.data.display(),
+            if config.storage.is_cluster() {
+                "the cluster".into()
+            } else {
+                restore.data.display().to_string()
+            },
             count(restored.erasures_repeated, "erasure")
         )));
         page.print().map(|()| Exit::Fine)

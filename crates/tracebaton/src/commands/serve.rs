@@ -47,14 +47,17 @@ impl Serve {
         let mut config = self.addresses.apply(Config::load(self.config.as_deref())?);
         config.data = self.data.unwrap_or(config.data);
         config.rules = self.rules.or(config.rules);
-        let folder = config.data.clone();
+        let folder = (!config.storage.is_cluster()).then(|| config.data.clone());
 
         let stop = stop_signal()?;
         let log = tracing_subscriber::fmt().with_max_level(tracing::Level::INFO).with_target(false);
         log.with_writer(std::io::stderr).init();
         let server = Server::start(config).await?;
         show_first_key(&server);
-        tracing::info!("keeping records in {}", folder.display());
+        match folder {
+            Some(folder) => tracing::info!("keeping records in {}", folder.display()),
+            None => tracing::info!("joined the cluster"),
+        }
         tracing::info!("OTLP/gRPC on {}", server.grpc_url());
         tracing::info!("OTLP/HTTP and the API on {}", server.url());
         stop.await;

@@ -7,7 +7,8 @@ use clap::ArgGroup;
 use serde_json::{Value, json};
 use tracebaton_ledger::document::{self, Document, SIGNATURE};
 use tracebaton_ledger::{Checkpoint, Fault, Problem, PublicKey, bundle};
-use tracebaton_server::read_text;
+use tracebaton_server::{Config, read_text};
+use tracebaton_store::Storage;
 
 use super::Exit;
 use crate::terminal::format::{count, time};
@@ -17,10 +18,10 @@ use crate::terminal::{self, ERROR, GOOD, Line, Page};
 const PROBLEMS_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["file", "data"])))]
+#[command(group(ArgGroup::new("what").required(true).multiple(true).args(["file", "data", "config"])))]
 pub struct Verify {
     /// An evidence bundle, an erasure receipt or a checkpoint
-    #[arg(requires = "key")]
+    #[arg(requires = "key", conflicts_with_all = ["data", "config"])]
     file: Option<PathBuf>,
     /// The ledger's public key, or a file that holds it
     #[arg(long, value_parser = public_key)]
@@ -28,6 +29,9 @@ pub struct Verify {
     /// Check this data folder instead; a server may be using it
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Check the store that this configuration file names instead, such as a cluster's
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// A checkpoint kept earlier, which the folder's ledger must extend; may be repeated
     #[arg(long, value_name = "FILE", conflicts_with = "file")]
     checkpoint: Vec<PathBuf>,
@@ -38,10 +42,13 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self) -> Result<Exit> {
-        let verdict = match (&self.file, &self.key, &self.data) {
-            (Some(file), Some(key), _) => of_file(file, key)?,
-            (_, key, Some(data)) => of_store(data, key.as_ref(), &self.checkpoint).await?,
-            _ => unreachable!("clap requires a file and a key, or a folder"),
+        let verdict = match (&self.file, &self.key) {
+            (Some(file), Some(key)) => of_file(file, key)?,
+            (_, key) => {
+                let config = Config::load(self.config.as_deref())?;
+                let data = self.data.as_ref().unwrap_or(&config.data);
+                of_store(data, &config.storage, key.as_ref(), &self.checkpoint).await?
+            }
         };
         verdict.print(self.json)
     }
@@ -164,9 +171,14 @@ fn of_receipt(text: &str, key: &PublicKey) -> Result<Verdict, Problem> {
     Ok(Verdict { summary, details, problems: Vec::new() })
 }
 
-async fn of_store(data: &Path, key: Option<&PublicKey>, kept: &[PathBuf]) -> Result<Verdict> {
+async fn of_store(
+    data: &Path,
+    storage: &Storage,
+    key: Option<&PublicKey>,
+    kept: &[PathBuf],
+) -> Result<Verdict> {
     let kept = kept.iter().map(|path| read_checkpoint(path)).collect::<Result<Vec<_>>>()?;
-    let store = tracebaton_store::verify(data, key, &kept).await?;
+    let store = tracebaton_store::verify(data, storage, key, &kept).await?;
     let (records, segments) = (count(store.records, "record"), count(store.segments, "segment"));
     let mut summary = vec![
         format!("{records} in {segments} are as they were sealed"),

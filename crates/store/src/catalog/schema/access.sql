@@ -5,4 +5,4 @@ CREATE TABLE sessions (hash TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, docum
 
 -- The ledger holds the hash of each entry, so nothing is kept beside the entry itself.
 CREATE TABLE audit (id INTEGER PRIMARY KEY AUTOINCREMENT, entry TEXT NOT NULL);
-CREATE INDEX audit_by_project ON audit (entry ->> 'project', id);
+CREATE INDEX audit_by_project ON audit ((entry ->> 'project'), id);

@@ -7,7 +7,7 @@ CREATE TABLE pseudonym_keys (
 ) WITHOUT ROWID;
 
 CREATE TABLE erasures (
-    number INTEGER PRIMARY KEY,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     id BLOB NOT NULL UNIQUE,
     project TEXT NOT NULL,
     state TEXT NOT NULL,
@@ -16,12 +16,13 @@ CREATE TABLE erasures (
     -- Its announcement's place in the feed, once it is there.
     notice INTEGER
 );
+CREATE INDEX erasures_by_state ON erasures (state);
 
 -- Traces of an erased subject that came late, until an erasure of their own has begun.
 CREATE TABLE stragglers (project TEXT NOT NULL, key BLOB NOT NULL, PRIMARY KEY (project, key));
 
 CREATE TABLE holds (
-    number INTEGER PRIMARY KEY,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     id BLOB NOT NULL UNIQUE,
     project TEXT NOT NULL,
     document TEXT NOT NULL
@@ -32,7 +33,8 @@ CREATE TABLE held_keys (
     hold BLOB NOT NULL,
     PRIMARY KEY (project, key, hold)
 ) WITHOUT ROWID;
-CREATE VIEW held_workflows AS SELECT workflow FROM held_keys CROSS JOIN join_keys USING (project, key);
+CREATE VIEW held_workflows AS SELECT workflow FROM held_keys CROSS JOIN join_keys
+    WHERE join_keys.project = held_keys.project AND join_keys.key = held_keys.key;
 
 -- Segments that still hold what has been removed from a workflow, and why. If `expiring`, that is
 -- all its content.

@@ -1,5 +1,8 @@
 -- Times are nanoseconds since the Unix epoch.
 
+-- One row. A restored store gets a new id, so that it cannot share a bucket with the original.
+CREATE TABLE identity (store TEXT NOT NULL);
+
 -- Workflows and segments are numbered from one counter, and no number is used twice.
 CREATE TABLE counter (next INTEGER NOT NULL);
 INSERT INTO counter VALUES (1);
@@ -113,15 +116,15 @@ CREATE TABLE findings (
     group_id BLOB NOT NULL,
     status TEXT NOT NULL,
     -- The severity at which it calls for attention, if it does, and the one that the feed last gave.
-    standing TEXT AS (
+    standing TEXT GENERATED ALWAYS AS (
         CASE WHEN withdrawn_at IS NULL AND status IN ('open', 'acknowledged') THEN severity END
     ) STORED,
     announced TEXT,
     PRIMARY KEY (project, id)
 );
 CREATE INDEX findings_by_group ON findings (project, group_id, found_at);
-CREATE INDEX unannounced_findings ON findings (found_at) WHERE announced IS NOT standing;
+CREATE INDEX unannounced_findings ON findings (found_at) WHERE announced IS DISTINCT FROM standing;
 CREATE INDEX findings_by_workflow ON findings (workflow_id);
 CREATE INDEX findings_by_time ON findings (project, found_at, id);
 
-CREATE TABLE rules (version INTEGER PRIMARY KEY, source TEXT NOT NULL UNIQUE);
+CREATE TABLE rules (version INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL);

@@ -23,10 +23,12 @@ CREATE TABLE feed_readers (name TEXT PRIMARY KEY, told INTEGER NOT NULL) WITHOUT
 -- The inventory: each agent, and each version, tool, scope and receiver seen with it.
 CREATE TABLE sightings (
     project TEXT NOT NULL,
+    -- Of the next three, which may be too long for a key.
+    digest BLOB NOT NULL,
     agent TEXT NOT NULL,
     aspect TEXT NOT NULL,
     name TEXT NOT NULL,
     first_seen INTEGER NOT NULL,
     last_seen INTEGER NOT NULL,
-    PRIMARY KEY (project, agent, aspect, name)
+    PRIMARY KEY (project, digest)
 ) WITHOUT ROWID;

@@ -11,7 +11,8 @@ use tracebaton_ledger::{Checkpoint, Fault, Problem, PublicKey};
 
 use super::reader::Reader;
 use crate::catalog::Catalog;
-use crate::{Error, Result};
+use crate::journal::Journal;
+use crate::{Error, Result, Storage};
 
 /// How often to start again when a running server replaces a segment that was yet to be read.
 const ATTEMPTS: usize = 5;
@@ -42,16 +43,21 @@ pub struct Removal {
 
 /// With no `key`, the store is checked against the one that it names itself. `kept` are signed
 /// checkpoints that the ledger must still extend.
-pub async fn verify(data: &Path, key: Option<&PublicKey>, kept: &[String]) -> Result<Verification> {
-    if !Catalog::exists(data) && !data.join("segments").exists() {
+pub async fn verify(
+    data: &Path,
+    storage: &Storage,
+    key: Option<&PublicKey>,
+    kept: &[String],
+) -> Result<Verification> {
+    if storage.catalog.is_none() && !Catalog::exists(data) && !data.join("segments").exists() {
         return Err(Error::BadRequest(format!("{} is not a data folder", data.display())));
     }
     for _ in 0..ATTEMPTS {
-        let has_unsealed = data.join("journal").read_dir().is_ok_and(|mut it| it.next().is_some());
+        let has_unsealed = Journal::has_files(&data.join("journal"));
         let mut verification = Verification { has_unsealed, ..Verification::default() };
         let outcome = async {
-            let catalog = Catalog::snapshot(data).await?;
-            let outcome = verification.check(data, &catalog, key, kept).await;
+            let catalog = Catalog::snapshot(storage.catalog.as_deref(), data).await?;
+            let outcome = verification.check((data, storage), &catalog, key, kept).await;
             catalog.close().await;
             outcome
         };
@@ -59,6 +65,7 @@ pub async fn verify(data: &Path, key: Option<&PublicKey>, kept: &[String]) -> Re
             Ok(()) => {}
             Err(Error::Busy) => continue,
             Err(error @ Error::Format { .. }) => return Err(error),
+            Err(error) if error.is_outage() => return Err(error),
             Err(error) => verification.report(Fault::Unreadable, "the catalog", error),
         }
         return Ok(verification);
@@ -74,7 +81,7 @@ impl Verification {
 
     async fn check(
         &mut self,
-        data: &Path,
+        place: (&Path, &Storage),
         catalog: &Catalog,
         key: Option<&PublicKey>,
         kept: &[String],
@@ -90,6 +97,6 @@ impl Verification {
             }
         }
         let expected = self.check_log(catalog, &mut ledger, &key, &checkpoints).await?;
-        self.check_segments(data, catalog, &mut ledger, expected).await
+        self.check_segments(place, catalog, &mut ledger, expected).await
     }
 }

@@ -13,7 +13,7 @@ use super::{Reader, Verification};
 use crate::catalog::Catalog;
 use crate::ledger::files::Files;
 use crate::segment::{Extent, Part, Segment, Segments};
-use crate::{Content, Error, Result};
+use crate::{Content, Error, Result, Storage};
 
 /// Records, and whether their content could be read with them.
 type Readout = (Vec<Record>, Content);
@@ -22,12 +22,12 @@ impl Verification {
     /// [`Error::Busy`] if a server replaced a segment before it was read.
     pub(super) async fn check_segments(
         &mut self,
-        data: &Path,
+        (data, storage): (&Path, &Storage),
         catalog: &Catalog,
         ledger: &mut Reader<'_>,
         mut expected: Expected,
     ) -> Result<()> {
-        let objects = Segments::inspect(&data.join("segments"));
+        let objects = Segments::inspect(storage, data);
         let mut segments = catalog.every_segment().await?;
         // Compaction takes the small ones soonest.
         segments.sort_by_key(|segment| segment.weight);
@@ -56,7 +56,7 @@ impl Verification {
                 }
             }
             ledger.forget();
-            if self.problems.len() > known && was_replaced(data, segment).await? {
+            if self.problems.len() > known && was_replaced(data, storage, segment).await? {
                 return Err(Error::Busy);
             }
         }
@@ -113,8 +113,8 @@ impl Verification {
     }
 }
 
-async fn was_replaced(data: &Path, segment: &Segment) -> Result<bool> {
-    let current = Catalog::snapshot(data).await?;
+async fn was_replaced(data: &Path, storage: &Storage, segment: &Segment) -> Result<bool> {
+    let current = Catalog::snapshot(storage.catalog.as_deref(), data).await?;
     let listed = current.segment_ids().await;
     current.close().await;
     Ok(!listed?.contains(&segment.id))
