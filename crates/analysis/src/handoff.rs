@@ -113,7 +113,7 @@ pub enum TaskState {
 
 impl TaskState {
     /// In either version's spelling: `input-required` or `TASK_STATE_INPUT_REQUIRED`.
-    pub(crate) fn named(name: &str) -> Self {
+    pub fn named(name: &str) -> Self {
         let name = name.to_ascii_lowercase().replace('_', "-").replace("cancelled", "canceled");
         let name = name.trim_start_matches("task-state-").trim_start_matches("taskstate.");
         name.parse().unwrap_or(Self::Unknown)

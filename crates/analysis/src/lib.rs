@@ -31,6 +31,7 @@ mod workflow;
 
 use tracebaton_model::Record;
 
+pub use dialects::{GATEWAY_SCOPE, Json, Object, response_id};
 pub use finding::{Due, Evidence, Finding, FindingId, Kind, Leg, Moment, Quote, Severity};
 pub use grouping::{FindingGroup, FindingGroupId, Grouping};
 pub use handoff::{Handoff, HandoffId, HandoffOrigin, Payload, Shape, TaskState, Verdict};

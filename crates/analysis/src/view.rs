@@ -158,7 +158,10 @@ impl Reconstruction<'_> {
         let mut under: Vec<_> = self
             .each_step()
             .map(|(at, step)| {
-                step.above.or(own_span(step).filter(|it| *it != at && step.span().is_none()))
+                step.facts
+                    .repeats
+                    .or(step.above)
+                    .or(own_span(step).filter(|it| *it != at && step.span().is_none()))
             })
             .collect();
         for hop in &self.hops {

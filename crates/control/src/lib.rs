@@ -6,6 +6,7 @@
 
 mod arguments;
 mod call;
+pub mod gateway;
 mod policy;
 pub mod token;
 mod trace_context;

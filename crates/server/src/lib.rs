@@ -9,6 +9,7 @@ mod connections;
 mod control;
 mod evidence;
 mod forward;
+mod gateway;
 mod guard;
 mod ingest;
 mod jaeger;
@@ -61,6 +62,7 @@ struct App {
     store: Arc<Store>,
     gate: access::Gate,
     control: control::ControlPoint,
+    gateway: gateway::Gateway,
     ingest: ingest::Limits,
     replay: Option<replay::Endpoint>,
     metrics: Arc<metrics::Metrics>,
@@ -88,6 +90,8 @@ impl Server {
         let rules = config.rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
         let policies = config.control.load_policies()?;
         let issuers = access::Issuers::new(&config.control.issuer)?;
+        let tasks = TaskTracker::new();
+        let gateway = gateway::Gateway::new(&config.control.route, tasks.clone())?;
         let tls = config.tls.as_ref().map(tls::Tls::acceptor).transpose()?;
         let store = Store::open(&config.data, config.store_settings()?, rules).await?;
         let listening = match listen(&config.listen, "--listen").await {
@@ -120,6 +124,7 @@ impl Server {
             store,
             gate,
             control,
+            gateway,
             ingest,
             replay,
             metrics,
@@ -127,7 +132,6 @@ impl Server {
             stopping: CancellationToken::new(),
         });
 
-        let tasks = TaskTracker::new();
         let connections = Connections::new(&app.config, tls, app.stopping.clone(), tasks.clone());
         let mut server =
             Self { first_key: None, connections, http_address, grpc_address, app, tasks };
@@ -190,7 +194,7 @@ impl Server {
     }
 }
 
-fn url(config: &Config, address: SocketAddr) -> String {
+fn url(config: &Config, address: impl std::fmt::Display) -> String {
     format!("{}://{address}", if config.tls.is_some() { "https" } else { "http" })
 }
 

@@ -82,6 +82,11 @@ fn services<'w>(workflow: &'w Reconstruction) -> Vec<Sighting<'w>> {
             && (inherited || is_front_end || is_call_to_resource(step));
         is_plumbing.push(plumbing);
         services.push((service, is_host));
+        // At the gateway, credentials and routes say who calls whom.
+        let around = [Some(at), step.parent, step.run.map(|run| workflow[run].step)];
+        if around.into_iter().flatten().any(|it| workflow[it].facts.observed) {
+            continue;
+        }
         let mut sight = |name, step, seen_as| found.push(Sighting { name, step, seen_as });
         if let Some(parent) = step.parent {
             let (caller, caller_is_host) = services[parent.index()];

@@ -20,11 +20,15 @@ pub(crate) struct Facts<'a> {
     pub transfer: Option<Box<Transfer>>,
     /// Another record of the same call, whose content fills in for this one's.
     pub twin: Option<StepIx>,
+    /// The record of the same call that this one belongs beneath, though it lies elsewhere.
+    pub repeats: Option<StepIx>,
     pub protocol: Protocol,
     /// It states a handoff in the `handoff.*` attributes.
     pub states_handoff: bool,
     /// It sends a task to an agent in another service.
     pub sends: bool,
+    /// The gateway saw it pass. The agent may have recorded the same thing, or nothing at all.
+    pub observed: bool,
     /// A framework's own workings.
     pub plumbing: bool,
     /// It runs agents, one after another or side by side, without being one.

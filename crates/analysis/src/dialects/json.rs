@@ -6,11 +6,11 @@ use jiter::Jiter;
 
 /// The text of one JSON value. Text that is not JSON is a value of no type.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Json<'a>(&'a str);
+pub struct Json<'a>(&'a str);
 
 /// The members of an object, without those that are null.
-#[derive(Debug)]
-pub(crate) struct Object<'a>(Vec<(&'a str, Json<'a>)>);
+#[derive(Debug, Default)]
+pub struct Object<'a>(Vec<(&'a str, Json<'a>)>);
 
 impl<'a> Json<'a> {
     pub fn new(text: &'a str) -> Self {

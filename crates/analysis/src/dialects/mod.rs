@@ -9,6 +9,7 @@ mod adk;
 mod autogen;
 mod crewai;
 mod facts;
+mod gateway;
 mod genai;
 mod json;
 mod langfuse;
@@ -32,7 +33,8 @@ mod vercel;
 use tracebaton_model::StatusCode;
 
 pub(crate) use facts::{Facts, Protocol, Standing, Transfer};
-pub(crate) use json::Json;
+pub use gateway::{GATEWAY_SCOPE, response_id};
+pub use json::{Json, Object};
 pub(crate) use microsoft::names_definitions;
 pub(crate) use reader::{Draft, Library, Side};
 pub(crate) use stamp::{Field, Stamp};
@@ -64,7 +66,7 @@ impl Dialect {
     };
 }
 
-const DIALECTS: [Dialect; 17] = [
+const DIALECTS: [Dialect; 18] = [
     genai::DIALECT,
     langfuse::DIALECT,
     openinference::DIALECT,
@@ -82,6 +84,7 @@ const DIALECTS: [Dialect; 17] = [
     mcp::DIALECT,
     a2a::DIALECT,
     stated::DIALECT,
+    gateway::DIALECT,
 ];
 
 /// Some of [`DIALECTS`], a bit for each.

@@ -1,11 +1,17 @@
 //! Makes one step of a call that two libraries both traced, and counts its tokens once.
 
+use std::time::Duration;
+
 use super::{Step, StepIx, StepKind};
-use crate::dialects::Protocol;
+use crate::dialects::{Protocol, response_id};
 
 pub(super) fn count_once(steps: &mut [Step]) {
     merge_nested(steps);
     merge_overlapping(steps);
+    if steps.iter().any(|step| step.facts.observed) {
+        merge_observed(steps);
+        name_callers(steps);
+    }
     // Agent spans often total the tokens beneath them.
     let mut counted_beneath = vec![false; steps.len()];
     for (at, step) in steps.iter_mut().enumerate().rev() {
@@ -78,6 +84,65 @@ fn merge_overlapping(steps: &mut [Step]) {
             && outer.service() == inner.service()
         {
             merge(steps, pair[0].1, pair[1].1);
+        }
+    }
+}
+
+/// The gateway's span for a call lies beneath the caller's own only if trace context led from that.
+fn merge_observed(steps: &mut [Step]) {
+    /// How far the gateway's clock may be from the caller's.
+    const SKEW: Duration = Duration::from_millis(250);
+    /// More calls than an agent makes at once.
+    const AT_ONCE: usize = 64;
+    let is_call = |it: &Step| matches!(it.kind, StepKind::ModelCall | StepKind::ToolCall);
+    let (observed, mut own): (Vec<_>, Vec<_>) = (0..steps.len())
+        .filter(|at| is_call(&steps[*at]))
+        .partition(|at| steps[*at].facts.observed);
+    own.retain(|at| observed_twin(steps, *at).is_none());
+    own.sort_by_key(|at| steps[*at].start);
+    let mut paired = vec![false; own.len()];
+    for at in observed {
+        let seen = &steps[at];
+        let started = own.partition_point(|it| steps[*it].start <= seen.start + SKEW);
+        let fitting = (started.saturating_sub(AT_ONCE)..started).filter(|it| {
+            let call = &steps[own[*it]];
+            !paired[*it] && call.end + SKEW >= seen.end && is_observed_as(call, seen)
+        });
+        let apart = |it: &usize| steps[own[*it]].start.0.abs_diff(seen.start.0);
+        let Some(found) = fitting.min_by_key(apart) else { continue };
+        let (kept, twin) = (own[found], steps[own[found]].facts.twin);
+        merge(steps, kept, at);
+        steps[at].facts.twin = steps[at].facts.twin.or(twin);
+        (paired[found], steps[at].facts.repeats) = (true, Some(StepIx::new(kept)));
+    }
+}
+
+fn is_observed_as(call: &Step, seen: &Step) -> bool {
+    let ids = response_id(call.attributes()).zip(response_id(seen.attributes()));
+    match (call.kind, call.tokens.zip(seen.tokens)) {
+        _ if call.kind != seen.kind || ids.is_some_and(|(a, b)| a != b) => false,
+        (StepKind::ToolCall, _) => call.name.ends_with(seen.name),
+        (_, Some((a, b))) => a.output == b.output,
+        (_, None) => {
+            let asked = seen.attributes().text("gen_ai.request.model");
+            call.failed() == seen.failed() && [seen.model, asked].contains(&call.model)
+        }
+    }
+}
+
+fn observed_twin(steps: &[Step], at: usize) -> Option<usize> {
+    let twins = std::iter::successors(steps[at].facts.twin, |it| steps[it.index()].facts.twin);
+    twins.take(8).map(StepIx::index).find(|it| steps[*it].facts.observed)
+}
+
+/// Where only the calls are instrumented, the gateway alone knows which agent made them.
+fn name_callers(steps: &mut [Step]) {
+    if steps.iter().any(|step| step.kind == StepKind::Agent && !step.facts.observed) {
+        return;
+    }
+    for at in 0..steps.len() {
+        if let Some(twin) = observed_twin(steps, at).filter(|_| steps[at].facts.agent.is_none()) {
+            steps[at].facts.agent = steps[twin].facts.agent.clone();
         }
     }
 }

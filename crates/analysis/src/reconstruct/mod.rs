@@ -244,6 +244,7 @@ impl<'a> Reconstruction<'a> {
         let stated = || self.steps.iter().find_map(|step| step.facts.workflow_name);
         let serves = root.span().is_none_or(|span| span.kind == SpanKind::Server);
         let better = match (root.kind, &root.facts.agent) {
+            _ if root.facts.observed => stated().or(first_agent),
             (StepKind::Agent, Some(agent)) if !root.name.contains(&**agent) => Some(&**agent),
             (StepKind::Agent, _) => None,
             _ if root.is_orphan() => stated(),

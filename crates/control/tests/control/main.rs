@@ -1,2 +1,3 @@
+mod gateway;
 mod policies;
 mod tokens;

@@ -115,7 +115,7 @@ async fn refuse(app: &App, request: Request, problem: Problem) -> Response {
             ingest::grpc::status(app, problem).into_http()
         }
         path if path.starts_with("/v1/") => ingest::http::refuse(app, &head.headers, problem),
-        _ => problem.into_response(),
+        _ => app.gateway.refuse(&head, problem),
     };
     if challenge {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -95,6 +95,9 @@ pub const ROUTES: &[(&str, &str, Permission, Audit)] = &[
     ("GET", "/api/v1/backup/erasure-log", Operate, Audit::None),
 
     ("POST", "/api/v1/decide", Decide, Audit::None),
+    ("GET", "/gateway/{*path}", Decide, Audit::None),
+    ("POST", "/gateway/{*path}", Decide, Audit::None),
+    ("DELETE", "/gateway/{*path}", Decide, Audit::None),
     // It takes an agent's credential, which OAuth clients put in the body.
     ("POST", "/oauth/token", Public, Audit::None),
     ("GET", "/.well-known/jwks.json", Public, Audit::None),

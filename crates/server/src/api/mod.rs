@@ -118,6 +118,8 @@ pub(crate) fn router() -> Router<Arc<App>> {
             })
         })
         .layer(middleware::map_response(problem::from_plain_error))
+        // An upstream's errors pass as they are.
+        .merge(crate::gateway::routes())
 }
 
 /// Every operation can fail with a problem document, so none of them needs to say so.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tracebaton_analysis::settings::Interval;
 
 use crate::access::IssuerSettings;
+use crate::gateway::RouteSettings;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +17,7 @@ pub struct Settings {
     pub approval_lifetime: Interval,
     pub token_lifetime: Interval,
     pub issuer: Vec<IssuerSettings>,
+    pub route: Vec<RouteSettings>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -35,6 +37,7 @@ impl Default for Settings {
             approval_lifetime: Interval::seconds(3600),
             token_lifetime: Interval::seconds(900),
             issuer: Vec::new(),
+            route: Vec::new(),
         }
     }
 }

@@ -136,7 +136,12 @@ impl App {
                 };
                 limits.weigh(&mut batch)?;
                 let outcome = Outcome { rejected: batch.rejected, complaint: batch.complaint() };
-                self.keep(caller, batch.records).await.map(|()| Some(outcome))
+                let links = self.gateway.links(caller, &batch.records);
+                self.keep(caller, batch.records).await?;
+                if !links.is_empty() {
+                    self.keep(caller, links).await?;
+                }
+                Ok(Some(outcome))
             };
             let outcome = match room > LONG_WORK {
                 true => block_in_place(|| Handle::current().block_on(attempt)),

@@ -8,6 +8,7 @@ mod control;
 mod crash;
 mod evidence;
 mod explain;
+mod gateway;
 mod harness;
 mod ingest;
 mod jaeger;

@@ -103,6 +103,7 @@ impl<'a> Hops<'_, 'a> {
             produced.entry(sender).and_modify(|it| it.sent += 1);
         }
 
+        let has_gateway = workflow.steps.iter().any(|step| step.facts.observed);
         for at in (0..self.workflow.hops.len()).map(HopIx::new) {
             let (hop, statement) = (&self.workflow[at], &self.statements[at.index()]);
             let receipt = hop.receiver.map(|run| self.receipts[run.index()]).unwrap_or_default();
@@ -114,10 +115,15 @@ impl<'a> Hops<'_, 'a> {
             let sent_at =
                 if last_try.kind == StepKind::Agent { last_try.end } else { last_try.start };
 
+            // The gateway hashes a message, which is not what an agent hashes as its output.
+            let is_own_hash =
+                !last_try.facts.observed && last_try.stated(Field::SentHash).is_some();
+            let is_comparable = is_own_hash || !has_gateway;
+
             let (sent, received) =
                 (Hash::of(statement, Field::SentHash), Hash::of(&receipt, Field::ReceivedHash));
             let mut payload = leg(sent, received, form, |it| {
-                by_sender.judge(it, sent_at, by_sender.sent == 1, form)
+                by_sender.judge(it, sent_at, is_comparable && by_sender.sent == 1, form)
             });
             payload.reference = statement.label(Field::Reference);
             if let Some(matched) =
@@ -133,11 +139,24 @@ impl<'a> Hops<'_, 'a> {
                 Hash::of(&receipt, Field::ResultHash),
                 Hash::of(statement, Field::ReceivedResultHash),
             );
-            let result = sent.or(received).map(|_| {
+            let mut result = sent.or(received).map(|_| {
                 leg(sent, received, form, |it| {
-                    by_receiver.judge(it, Timestamp::MAX, by_receiver.sent == 0, form)
+                    by_receiver.judge(
+                        it,
+                        Timestamp::MAX,
+                        is_comparable && by_receiver.sent == 0,
+                        form,
+                    )
                 })
             });
+            // Only the request's hashes can show that the sender hashes what the gateway does.
+            let receiver = hop.receiver.map(|run| &self.workflow[self.workflow[run].step]);
+            if receiver.is_some_and(|it| it.facts.observed)
+                && payload.transit != Verdict::Match
+                && let Some(result) = result.as_mut().filter(|it| it.transit == Verdict::Mismatch)
+            {
+                result.transit = Verdict::Unverified;
+            }
             let handoff = &mut self.workflow[at].handoff;
             (handoff.payload, handoff.result) = (payload, result);
         }

@@ -254,7 +254,9 @@ fn gather<'a>(workflow: &Reconstruction<'a>) -> (Vec<Attempt<'a>>, HashMap<StepI
             // A server may give the task its own id while the handoff is under way.
             let same_task = equal(Field::Id).or_else(|| equal(Field::TaskId));
             let rest = [Field::Sender, Field::Receiver, Field::Attempt].map(equal);
-            same_task != Some(false) && !rest.contains(&Some(false))
+            // A credential may name an agent otherwise than the agent does.
+            step.facts.observed && equal(Field::Id) == Some(true)
+                || same_task != Some(false) && !rest.contains(&Some(false))
         };
         // One handoff may be stated by a span and a record within it, or by an event and a log record.
         let around = step.place.statement.and_then(|it| attempt_of.get(&it).copied());
@@ -266,7 +268,14 @@ fn gather<'a>(workflow: &Reconstruction<'a>) -> (Vec<Attempt<'a>>, HashMap<StepI
         let same = around.filter(agrees).or(beside.filter(agrees));
         attempt_of.insert(at, same.unwrap_or(attempts.len()));
         match same {
-            Some(same) => attempts[same].stamp.fill_from(&stamp),
+            Some(same) => {
+                let known = &mut attempts[same].stamp;
+                known.fill_from(&stamp);
+                // Where the task really went is not the sender's to say.
+                for end in [Field::Sender, Field::Receiver] {
+                    stamp.get(end).filter(|_| step.facts.observed).inspect(|it| known.set(end, it));
+                }
+            }
             None => attempts.push(Attempt {
                 step: at,
                 stamp,

@@ -24,6 +24,7 @@ impl Hops<'_, '_> {
             hop.schema_valid = receipt.flag(Field::SchemaValid);
         }
         self.attach_records();
+        resume_parked(self.workflow);
         for at in (0..self.workflow.hops.len()).map(HopIx::new) {
             self.workflow[at].handoff.state = state(self.workflow, &self.workflow[at]);
         }
@@ -78,6 +79,26 @@ impl Hops<'_, '_> {
                     .inspect(|hop| workflow[*hop].states.push(change));
             }
         }
+    }
+}
+
+/// A task that waited for input goes on in the hop that brings it, and ends as that does.
+fn resume_parked(workflow: &mut Reconstruction) {
+    let is_parked = |hop: &Hop| {
+        let state = hop.states.last().map(|change| change.state);
+        matches!(state, Some(TaskState::InputRequired | TaskState::AuthRequired))
+    };
+    if !workflow.hops.iter().any(is_parked) {
+        return;
+    }
+    let mut endings = HashMap::default();
+    for hop in workflow.hops.iter_mut().rev().filter(|hop| hop.handoff.task_id.is_some()) {
+        let handoff = &hop.handoff;
+        let task = (handoff.sender.clone(), handoff.receiver.clone(), handoff.task_id.clone());
+        if is_parked(hop) {
+            hop.states.extend(endings.get(&task).copied());
+        }
+        endings.extend(hop.states.last().map(|change| (task, *change)));
     }
 }
 

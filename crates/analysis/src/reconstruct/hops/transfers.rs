@@ -136,6 +136,7 @@ impl Hops<'_, '_> {
         let anchors = workflow.hops.iter().flat_map(|hop| hop.attempts.iter().chain([&hop.anchor]));
         let mut answered: foldhash::HashSet<_> = anchors.copied().collect();
         answered.extend(workflow.runs.iter().filter_map(|run| run.place.send));
+        answered.extend(workflow.hops.iter().filter_map(|hop| workflow[hop.anchor].place.send));
         for (send, anchor, sender) in sends {
             if !answered.contains(&send) && answered.insert(anchor) {
                 self.add_unanswered(anchor, sender, None, Shape::Remote);

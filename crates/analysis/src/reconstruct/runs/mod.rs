@@ -127,7 +127,7 @@ fn open_runs(workflow: &mut Reconstruction) {
 
 fn locate(workflow: &Reconstruction, at: StepIx, inner: &[Place]) -> Place {
     let step = &workflow[at];
-    let mut place = match step.above {
+    let mut place = match step.facts.repeats.filter(|it| *it < at).or(step.above) {
         Some(above) => inner[above.index()],
         None => Place { top: at, ..Place::default() },
     };

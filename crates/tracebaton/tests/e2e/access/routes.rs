@@ -101,6 +101,9 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
     ("POST", "/api/v1/backup", "* admin", ""),
     ("GET", "/api/v1/backup/erasure-log", "* admin", ""),
 
+    ("GET", "/gateway/{*path}", "agent admin", ""),
+    ("POST", "/gateway/{*path}", "agent admin", ""),
+    ("DELETE", "/gateway/{*path}", "agent admin", ""),
     ("POST", "/api/v1/decide", "agent admin", r#"{"action":"call_tool","resource":"pay"}"#),
     ("POST", "/oauth/token", PUBLIC, ""),
     ("GET", "/.well-known/jwks.json", PUBLIC, ""),
