@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
+use tracebaton_model::{Origin, Record};
 
 use super::format::{self, Frame, Marker};
 use super::{JournalFile, Position};
@@ -15,12 +17,24 @@ use crate::{Error, Result, folder};
 /// A file is closed once it is this long, so that it can be deleted.
 const FILE_SIZE: u64 = 16 << 20;
 
+/// How long a delivery that is in no hurry waits to share a sync.
+const LINGER: Duration = Duration::from_millis(2);
+
 type Done = oneshot::Sender<Result<()>>;
 
 pub enum Command {
     Append { frame: Frame, delivery: Delivery, done: Done },
     Trim { position: Position, done: Done },
     CloseFile { done: Done },
+}
+
+impl Command {
+    /// No call waits for the gateway's spans, but the next call's decision would wait for their sync.
+    fn can_linger(&self) -> bool {
+        let Self::Append { delivery, .. } = self else { return false };
+        let span = delivery.records.first().and_then(Record::as_span);
+        span.is_some_and(|span| span.receipt.origin == Origin::ControlPoint)
+    }
 }
 
 pub struct Writer {
@@ -50,8 +64,14 @@ impl Writer {
 
     pub fn run(mut self, commands: &mpsc::Receiver<Command>) {
         while let Ok(first) = commands.recv() {
+            let (mut waiting, deadline) = (vec![first], Instant::now() + LINGER);
+            while waiting.last().is_some_and(Command::can_linger)
+                && let Ok(next) = commands.recv_timeout(deadline.duration_since(Instant::now()))
+            {
+                waiting.push(next);
+            }
             let mut group = Vec::new();
-            for command in [first].into_iter().chain(commands.try_iter()) {
+            for command in waiting.into_iter().chain(commands.try_iter()) {
                 match command {
                     Command::Append { frame, delivery, done } => {
                         group.push((frame, delivery, done))
