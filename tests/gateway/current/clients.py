@@ -1,5 +1,6 @@
 """The official clients, given the gateway's URL and an agent's key and nothing else."""
 
+import asyncio
 import uuid
 from contextlib import asynccontextmanager
 
@@ -29,6 +30,12 @@ async def a2a_client(gateway, agent="planner", route="reviewer", binding="JSONRP
     async with httpx.AsyncClient(headers=gateway.headers(agent), timeout=60) as http:
         config = ClientConfig(httpx_client=http, supported_protocol_bindings=[binding], **options)
         yield await create_client(gateway.url(route), config)
+
+
+async def abandon(stream):
+    """The clients leave their inner generators to the event loop, which may close one twice."""
+    asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+    await stream.aclose()
 
 
 def task(text):

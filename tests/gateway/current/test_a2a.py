@@ -5,7 +5,7 @@ import upstreams
 from a2a.client import A2AClientError
 from a2a.helpers import get_stream_response_text
 from a2a.types import CancelTaskRequest, GetTaskRequest, SubscribeToTaskRequest, TaskState
-from clients import a2a_client, task
+from clients import a2a_client, abandon, task
 
 pytestmark = pytest.mark.anyio
 VERSIONS = {"new": "1.0", "old": "0.3"}
@@ -49,7 +49,7 @@ async def test_a_task_is_left_watched_again_and_cancelled(gateway, way):
         stream = client.send_message(task(upstreams.FOR_EVER))
         id = (await anext(stream)).task.id
         assert (await anext(stream)).status_update.status.state == TaskState.TASK_STATE_WORKING
-        await stream.aclose()
+        await abandon(stream)
     assert states(gateway.workflow()) == ["working"]
 
     async with a2a_client(gateway, **way) as client:
@@ -58,7 +58,7 @@ async def test_a_task_is_left_watched_again_and_cancelled(gateway, way):
         await anext(watching)
         ended = await client.cancel_task(CancelTaskRequest(id=id))
         assert ended.status.state == TaskState.TASK_STATE_CANCELED
-        await watching.aclose()
+        await abandon(watching)
     await gateway.until(upstreams.cancelled)
     assert gateway.workflow(lambda it: states(it) == ["canceled"])["findings"] == []
 

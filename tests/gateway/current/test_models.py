@@ -4,7 +4,7 @@ import anthropic
 import openai
 import pytest
 import upstreams
-from clients import openai_client
+from clients import abandon, openai_client
 
 pytestmark = pytest.mark.anyio
 
@@ -70,7 +70,7 @@ async def test_a_call_is_answered_and_recorded(gateway, api, stream):
 async def test_closing_a_stream_cancels_the_call(gateway, api):
     stream = api(gateway, "planner", upstreams.FOR_EVER, True)
     assert await anext(stream) == upstreams.PIECES[0]
-    await stream.aclose()
+    await abandon(stream)
     await gateway.until(upstreams.cancelled)
     assert gateway.workflow()["usage"]["model_calls"] == 1
 
