@@ -57,12 +57,13 @@ impl Refusal {
                 jsonrpc::error(self, id)
             }
         };
-        let accepted = headers::text(request.headers, "accept");
-        let (content_type, body) = match accepted {
-            Some(events @ "text/event-stream") if status.is_success() => {
-                (events, format!("data: {error}\n\n"))
-            }
-            _ => ("application/json", error),
+        // A2A's earlier client reads nothing but events from a streaming method.
+        let is_event = status.is_success()
+            && accepts(request, "text/event-stream")
+            && !accepts(request, "application/json");
+        let (content_type, body) = match is_event {
+            true => ("text/event-stream", format!("data: {error}\n\n")),
+            false => ("application/json", error),
         };
         let mut response =
             Response::builder().status(status).header(header::CONTENT_TYPE, content_type);
@@ -95,4 +96,10 @@ impl Refusal {
     pub(super) fn approval(&self) -> Option<DecisionId> {
         if let Cause::Held(approval) = self.cause { Some(approval) } else { None }
     }
+}
+
+/// Whether the client asks for this type by name.
+fn accepts(request: Request, media_type: &str) -> bool {
+    let lists = request.headers.get_all(header::ACCEPT).iter().filter_map(|it| it.to_str().ok());
+    lists.flat_map(|it| it.split(',')).any(|it| headers::media_type(it) == media_type)
 }
