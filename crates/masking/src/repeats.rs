@@ -33,7 +33,9 @@ impl Beginning {
 
     fn longer(self, field: Field) -> impl Iterator<Item = Self> {
         field.bytes()[self.len..].as_chunks::<BLOCK>().0.iter().scan(self, |last, block| {
-            let hash = xxh3_64_with_seed(&xxh3_64(block).to_le_bytes(), last.hash);
+            // XXH3 is several times faster on half a block than on a whole one.
+            let halves = block.as_chunks::<{ BLOCK / 2 }>().0.iter();
+            let hash = halves.fold(last.hash, |hash, half| xxh3_64_with_seed(half, hash));
             *last = Self { len: last.len + BLOCK, hash };
             Some(*last)
         })

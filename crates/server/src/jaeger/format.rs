@@ -110,7 +110,7 @@ impl<'a> Span<'a> {
             references: parent.into_iter().chain(links).collect(),
             start_time: span.start.0 / 1000,
             duration: span.end.since(span.start).as_micros() as u64,
-            tags: span_tags(span).collect(),
+            tags: tags_of(&span.attributes).chain(field_tags(span)).collect(),
             logs: span.events.iter().map(log).collect(),
         }
     }
@@ -120,8 +120,8 @@ pub fn tags_of(attributes: &model::Attributes) -> impl Iterator<Item = Tag<'_>> 
     attributes.iter().map(|(key, value)| Tag { key, value: Cow::Borrowed(value) })
 }
 
-/// A span's attributes, then the fields that Jaeger has only as tags.
-pub fn span_tags(span: &model::Span) -> impl Iterator<Item = Tag<'_>> {
+/// The fields of a span that Jaeger has only as tags.
+pub fn field_tags(span: &model::Span) -> impl Iterator<Item = Tag<'_>> {
     let text = |key, text: &str| (!text.is_empty()).then(|| Tag::new(key, text));
     let status = ["", "OK", "ERROR"][span.status.code as usize];
     let message =
@@ -135,10 +135,10 @@ pub fn span_tags(span: &model::Span) -> impl Iterator<Item = Tag<'_>> {
         text("otel.scope.version", &span.emitter.scope_version),
         text("w3c.tracestate", &span.trace_state),
     ];
-    tags_of(&span.attributes).chain(fields.into_iter().flatten())
+    fields.into_iter().flatten()
 }
 
-/// Whether `span_tags` can make up a tag with this key.
+/// Whether `field_tags` can make up a tag with this key.
 pub fn is_field(key: &str) -> bool {
     matches!(key, "span.kind" | "error" | "w3c.tracestate") || key.starts_with("otel.")
 }

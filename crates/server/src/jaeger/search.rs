@@ -10,7 +10,7 @@ use tracebaton_masking::Masker;
 use tracebaton_model::{Record, Span, Timestamp, TraceId, is_content};
 use tracebaton_store::{Content, Phrase, Scan};
 
-use super::format::{is_field, span_tags, tags_of};
+use super::format::{field_tags, is_field, tags_of};
 use crate::App;
 use crate::api::parameters::optional;
 use crate::caller::Caller;
@@ -114,7 +114,9 @@ impl Search {
     fn matches(&self, span: &Span) -> bool {
         let has = |(key, wanted): &(String, String)| {
             let events = span.events.iter().flat_map(|event| tags_of(&event.attributes));
-            let mut tags = span_tags(span).chain(tags_of(&span.emitter.resource)).chain(events);
+            let fields = is_field(key).then(|| field_tags(span)).into_iter().flatten();
+            let sent = tags_of(&span.attributes).chain(tags_of(&span.emitter.resource));
+            let mut tags = sent.chain(events).chain(fields);
             tags.any(|tag| tag.key == key && tag.value.matches(wanted))
         };
         self.times.contains(&span.start)

@@ -31,12 +31,18 @@ const REPETITIVE: [&str; 9] =
 /// Makes one file from batches of one schema.
 pub struct TableWriter<'a> {
     project: &'a Project,
+    page_size: usize,
     file: Option<ArrowWriter<Vec<u8>>>,
 }
 
 impl<'a> TableWriter<'a> {
-    pub fn new(project: &'a Project) -> Self {
-        Self { project, file: None }
+    pub fn of_records(project: &'a Project) -> Self {
+        Self { project, page_size: 256 << 10, file: None }
+    }
+
+    /// One reading is a row or a few in each of fifty columns, so its pages are small.
+    pub fn of_readings(project: &'a Project) -> Self {
+        Self { project, page_size: 8 << 10, file: None }
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -45,7 +51,7 @@ impl<'a> TableWriter<'a> {
             none => {
                 // A batch that was read back carries the metadata of its file.
                 let schema = Arc::new(Schema::new(batch.schema().fields().clone()));
-                let file = properties(self.project, &schema)
+                let file = properties(self.project, self.page_size, &schema)
                     .and_then(|it| ArrowWriter::try_new(Vec::new(), schema, Some(it)));
                 none.insert(file.map_err(Error::encoding)?)
             }
@@ -60,7 +66,11 @@ impl<'a> TableWriter<'a> {
     }
 }
 
-fn properties(project: &Project, schema: &Schema) -> Result<WriterProperties, ParquetError> {
+fn properties(
+    project: &Project,
+    page_size: usize,
+    schema: &Schema,
+) -> Result<WriterProperties, ParquetError> {
     let mut properties = WriterProperties::builder()
         .set_key_value_metadata(Some(vec![
             KeyValue::new(VERSION_KEY.into(), FORMAT_VERSION.to_string()),
@@ -68,7 +78,7 @@ fn properties(project: &Project, schema: &Schema) -> Result<WriterProperties, Pa
         ]))
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_data_page_row_count_limit(PAGE_ROWS)
-        .set_data_page_size_limit(256 << 10)
+        .set_data_page_size_limit(page_size)
         .set_write_batch_size(PAGE_ROWS / 4)
         .set_dictionary_enabled(false)
         .set_dictionary_page_size_limit(64 << 10)

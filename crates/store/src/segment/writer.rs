@@ -104,7 +104,7 @@ impl<'a> Writer<'a> {
             reading_rows: (0, 0),
             spans: RecordTable::new(project),
             logs: RecordTable::new(project),
-            derived: [(); 3].map(|()| TableWriter::new(project)),
+            derived: [(); 3].map(|()| TableWriter::of_readings(project)),
             pack: PackWriter::new().map_err(Error::encoding)?,
             labels: Filter::new(LABELS),
             content: Filter::new(CONTENT),
@@ -250,7 +250,7 @@ struct RecordTable<'a> {
 impl<'a> RecordTable<'a> {
     fn new(project: &'a Project) -> Self {
         let (records, seals, operations) = Default::default();
-        Self { table: TableWriter::new(project), records, seals, operations }
+        Self { table: TableWriter::of_records(project), records, seals, operations }
     }
 
     fn push(&mut self, record: &'a Record, seal: u64) -> Result<()> {
