@@ -40,11 +40,17 @@ def main() -> None:
     report("First page, by principal", [listing(principal=it["principal"]) for it in workflows])
     report("First page, by session", [listing(session=it["session_id"]) for it in workflows])
     report("First page, by task", [listing(task=it) for it in tasks[:5]])
+    nothing = {"agent": "nobody", "environment": "moon", "finding": "cycle", "state": "running"}
+    slowest = max(
+        statistics.median(ask(listing(**{key: value}))[0] for _ in range(3))
+        for key, value in nothing.items()
+    )
+    print(f"| First page, by the slowest of four filters that nothing passes | {slowest:.1f} |")
     report("A rare word", [f"search?q={it}" for it in tasks[:9]])
     by_name = "SELECT service, name, count(*) FROM spans GROUP BY 1, 2"
     report("All spans, grouped by service and name", ["sql"] * 3, by_name)
     by_agent = "SELECT attr(attributes, 'gen_ai.agent.name'), count(*) FROM spans GROUP BY 1"
-    report("All spans, grouped by an attribute", ["sql"], by_agent)
+    report("All spans, grouped by an attribute", ["sql"] * 3, by_agent)
 
 
 if __name__ == "__main__":
