@@ -76,7 +76,8 @@ impl Catalog {
     pub async fn stale_revisions(&self, after: Number) -> Result<Vec<(Project, Revision)>> {
         let query = query(
             "SELECT project, revisions.* FROM revisions JOIN summaries USING (number) \
-             WHERE number > $1 AND analysis_version < $2 ORDER BY number LIMIT 256",
+             WHERE number > $1 AND +analysis_version < $2 ORDER BY number LIMIT CASE \
+               WHEN EXISTS (SELECT 1 FROM revisions WHERE analysis_version < $2) THEN 256 ELSE 0 END",
         );
         let rows =
             query.bind(after).bind(tracebaton_analysis::VERSION).fetch_all(&self.readers).await?;

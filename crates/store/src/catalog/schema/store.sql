@@ -50,6 +50,8 @@ CREATE TABLE revisions (
     handoffs INTEGER NOT NULL
 );
 CREATE INDEX revisions_by_segment ON revisions (segment);
+-- So that a start can see at once that none is stale.
+CREATE INDEX revisions_by_analysis ON revisions (analysis_version);
 
 -- Readings that a later revision has taken the place of, until their segment is rewritten.
 CREATE TABLE superseded (
