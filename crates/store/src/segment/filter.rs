@@ -44,7 +44,7 @@ pub struct Shape {
 
 /// About 0.05% of blocks falsely claim a word.
 pub const LABELS: Shape = Shape { part: Part::LabelWords, buckets: 80, words: 1024 };
-pub const CONTENT: Shape = Shape { part: Part::ContentWords, buckets: 160, words: 1792 };
+pub const CONTENT: Shape = Shape { part: Part::ContentWords, buckets: 160, words: 1920 };
 
 impl Shape {
     #[inline]

@@ -90,7 +90,7 @@ fn properties(
         }
         match column.physical_type() {
             // Without lengths among them, hexadecimal digits compress to their four bits.
-            Type::BYTE_ARRAY => {
+            Type::BYTE_ARRAY if ["id", "sha256"].iter().any(|it| column.name().ends_with(it)) => {
                 properties =
                     properties.set_column_encoding(path(), Encoding::DELTA_LENGTH_BYTE_ARRAY);
             }

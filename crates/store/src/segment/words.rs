@@ -53,63 +53,101 @@ fn sixteen(bytes: &[u8]) -> u128 {
     }))
 }
 
-/// How many digits and lower-case ASCII letters `bytes` starts with. Tests sixteen at once.
-#[inline(always)]
-fn plain_length(bytes: &[u8]) -> usize {
-    const EACH: u128 = u128::MAX / 0xff;
-    let mut length = 0;
-    loop {
-        let block = sixteen(&bytes[length..]);
-        // Sets the top bit of each byte that is at least `least`.
-        let from = |least: u8| (block & (EACH * 0x7f)) + EACH * u128::from(0x80 - least);
-        let plain = (from(b'0') ^ from(b'9' + 1)) | (from(b'a') ^ from(b'z' + 1));
-        let others = (!plain | block) & (EACH * 0x80);
-        length += others.trailing_zeros() as usize / 8;
-        if others != 0 {
-            return length;
+const WINDOW: usize = 64;
+
+/// The next bytes of a text, with a bit for each of them in two masks.
+struct Window {
+    /// In lower case, and then zeroes.
+    bytes: [u8; WINDOW + 16],
+    /// ASCII letters and digits.
+    plain: u64,
+    /// What must be read a character at a time: other scripts, and any escape but that of a quote.
+    hard: u64,
+}
+
+impl Window {
+    /// Every loop here is of a fixed length and has no branch, so it takes a few vector instructions.
+    #[inline(always)]
+    fn at(text: &[u8]) -> Self {
+        let mut bytes = [0; WINDOW + 16];
+        match text.first_chunk::<WINDOW>() {
+            Some(whole) => bytes[..WINDOW].copy_from_slice(whole),
+            None => bytes[..text.len()].copy_from_slice(text),
         }
+        let (mut plain, mut hard) = ([0; WINDOW], [0; WINDOW]);
+        for index in 0..WINDOW {
+            let (byte, next) = (bytes[index], bytes[index + 1]);
+            plain[index] =
+                u8::from((byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 26));
+            hard[index] = u8::from((byte >= 0x80) | ((byte == b'\\') & (next != b'"')));
+        }
+        bytes[..WINDOW].make_ascii_lowercase();
+        Self { bytes, plain: mask(&plain), hard: mask(&hard) }
     }
+}
+
+/// Zeroes and ones as the bits of a number.
+#[inline(always)]
+fn mask(flags: &[u8; WINDOW]) -> u64 {
+    let gather =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight))
 }
 
 #[inline(always)]
 fn split(text: &str, mut visit: impl FnMut(Word, Range<usize>)) {
-    let (bytes, mut at, mut folded) = (text.as_bytes(), 0, String::new());
-    while at < bytes.len() {
-        let start = at;
-        // Most words are lower-case ASCII, and are passed on as they stand.
-        at += plain_length(&bytes[at..]);
-        if !matches!(bytes.get(at), Some(b'A'..=b'Z' | b'\\' | 0x80..)) {
-            if at > start {
-                visit(Word { onwards: &bytes[start..], length: at - start }, start..at);
-            }
-            at += 1;
+    let (mut at, mut folded) = (0, String::new());
+    while at < text.len() {
+        let Window { bytes, plain, hard } = Window::at(&text.as_bytes()[at..]);
+        let before_hard = hard.wrapping_sub(1) & !hard;
+        let (mut starts, mut ends) = (plain & !(plain << 1), !plain & plain << 1 & before_hard);
+        while ends != 0 {
+            let (start, end) = (starts.trailing_zeros() as usize, ends.trailing_zeros() as usize);
+            visit(Word { onwards: &bytes[start..], length: end - start }, at + start..at + end);
+            (starts, ends) = (starts & (starts - 1), ends & (ends - 1));
+        }
+        let done = (starts | hard).trailing_zeros() as usize;
+        at += done;
+        if hard == 0 && done > 0 {
             continue;
         }
-        folded.clear();
-        folded.push_str(&text[start..at]);
-        let mut end = at;
-        while let Some((letter, size)) = next_char(&text[at..]) {
-            if stands_alone(letter) && !folded.is_empty() {
+        // Other scripts come in runs, which are not worth a window for each word.
+        loop {
+            let (end, next) = read_word(text, at, &mut folded);
+            if !folded.is_empty() {
+                visit(Word::new(folded.as_bytes()), at..end);
+            }
+            at = next;
+            if text.as_bytes().get(at).is_none_or(u8::is_ascii) {
                 break;
             }
-            at += size;
-            if !letter.is_alphanumeric() {
-                break;
-            }
-            end = at;
-            match letter {
-                'ς' => folded.push('σ'),
-                _ if letter.is_ascii() => folded.push(letter.to_ascii_lowercase()),
-                _ => folded.extend(letter.to_lowercase()),
-            }
-            if stands_alone(letter) {
-                break;
-            }
-        }
-        if !folded.is_empty() {
-            visit(Word::new(folded.as_bytes()), start..end);
         }
     }
+}
+
+/// Puts the word at `at`, if there is one, in `folded`. Returns its end, and where to read on.
+fn read_word(text: &str, mut at: usize, folded: &mut String) -> (usize, usize) {
+    folded.clear();
+    let mut end = at;
+    while let Some((letter, size)) = next_char(&text[at..]) {
+        if stands_alone(letter) && !folded.is_empty() {
+            break;
+        }
+        at += size;
+        if !letter.is_alphanumeric() {
+            break;
+        }
+        end = at;
+        match letter {
+            'ς' => folded.push('σ'),
+            _ if letter.is_ascii() => folded.push(letter.to_ascii_lowercase()),
+            _ => folded.extend(letter.to_lowercase()),
+        }
+        if stands_alone(letter) {
+            break;
+        }
+    }
+    (end, at)
 }
 
 /// Calls `visit` with all that a filter holds for `text`: its words, and each short number that is
@@ -269,6 +307,38 @@ mod tests {
                     assert_eq!(hashes[..1], Phrase::new(word).hashes, "{text}{separator}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn windows_find_what_reading_each_character_does() {
+        let pieces = [
+            "a",
+            "Z",
+            "7",
+            " ",
+            "\"",
+            "\\",
+            "\\n",
+            "\\u00e9",
+            "é",
+            "年",
+            "@[`{/:",
+            &"x".repeat(40),
+        ];
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text: String =
+                (0..rng.usize(..60)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let (mut expected, mut at, mut word) = (Vec::new(), 0, String::new());
+            while at < text.len() {
+                let (end, next) = read_word(&text, at, &mut word);
+                expected.extend((!word.is_empty()).then(|| (word.clone().into_bytes(), at..end)));
+                at = next;
+            }
+            let mut found = Vec::new();
+            each(&text, |word, place| found.push((word.to_vec(), place)));
+            assert_eq!(found, expected, "{text}");
         }
     }
 
