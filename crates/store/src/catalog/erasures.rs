@@ -154,10 +154,7 @@ impl Transaction {
             for column in COLUMNS {
                 let text: Option<&str> = row.get(column)?;
                 let Some(scrubbed) = text.and_then(|text| scrubber.label(text)) else { continue };
-                // A full signature says nothing of what it was made from.
-                let mut update = query(format!(
-                    "UPDATE summaries SET signature_low = -1, signature_high = -1, {column} = "
-                ));
+                let mut update = query(format!("UPDATE summaries SET {column} = "));
                 update
                     .push_bind(scrubbed)
                     .push(" WHERE number = ")
@@ -166,6 +163,7 @@ impl Transaction {
             }
         }
         self.remove_approvals(project, keys).await?;
+        self.mark_again(numbers).await?;
         let select = "SELECT id, document FROM findings WHERE workflow_id";
         for row in self.execute_for_keys(select, project, keys).await? {
             let mut document = row.json("document")?;

@@ -109,6 +109,7 @@ impl Transaction {
             self.remove_approvals(project, keys).await?;
         }
         self.remove_summaries(numbers).await?;
+        self.mark_again(numbers).await?;
         self.execute_in("DELETE FROM significances WHERE workflow IN", numbers).await?;
         self.execute_in("DELETE FROM revisions WHERE number IN", numbers).await?;
         Ok(keys.into_values().concat())

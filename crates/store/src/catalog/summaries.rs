@@ -7,14 +7,14 @@ use tracebaton_analysis::{Kind, Severity, State, Workflow, WorkflowId};
 use tracebaton_model::{Timestamp, TraceId};
 use utoipa::ToSchema;
 
+use super::marks::summaries_in;
 use super::page::{Page, Paging};
-use super::signature::Signature;
 use super::sql::{Query, Row, query};
 use super::{Catalog, Transaction, nanos};
 use crate::segment::Number;
 use crate::{Project, Result, Stats};
 
-const SEPARATOR: char = '\u{1f}';
+pub(super) const SEPARATOR: char = '\u{1f}';
 
 /// A workflow in a list.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -98,10 +98,18 @@ impl Catalog {
         among: Option<Vec<Number>>,
     ) -> Result<Page<Summary>> {
         let (paging, now) = (Paging::new(filter.limit, filter.cursor.as_deref())?, crate::now());
+        // A `+` keeps SQLite from walking the whole index of times.
         let mut query = query("SELECT * FROM summaries WHERE ");
         if let Some(numbers) = &among {
-            // The `+` keeps SQLite from walking the whole index of times.
-            query.push("number IN").push_list(numbers.iter().copied());
+            query.push("number IN").push_list(numbers.iter().copied()).push(" AND +");
+        } else if filter.state == Some(State::Running) {
+            query
+                .push("number IN (SELECT number FROM summaries WHERE state_at > 0 AND state_at > ");
+            query.push_bind(nanos(now)).push(") AND +");
+        } else if tasked.is_none()
+            && let Some(blocks) = self.marked_blocks(filter).await?
+        {
+            query = summaries_in(&blocks);
             query.push(" AND +");
         }
         query.push("project = ").push_bind(project.as_str());
@@ -144,10 +152,6 @@ impl Catalog {
 }
 
 fn push_filter(query: &mut Query, filter: &WorkflowFilter, tasked: Option<Number>, now: Timestamp) {
-    let signature = Signature::of_filter(filter, filter.task.as_ref().filter(|_| tasked.is_none()));
-    for (column, bits) in Signature::COLUMNS.into_iter().zip(signature.halves()) {
-        query.push(format_args!(" AND ((~{column}) & ")).push_bind(bits).push(") = 0");
-    }
     let equal = [
         ("name", &filter.name),
         ("principal", &filter.principal),
@@ -221,11 +225,9 @@ impl Transaction {
                 .push_bind(workflow.usage.output_tokens as i64)
                 .push_bind(workflow.usage.cost_usd)
                 .push_bind((!only_own).then(trace_ids));
-            for half in Signature::of_listing(listing).halves() {
-                row.push_bind(half);
-            }
         })
-        .await
+        .await?;
+        self.mark(listings).await
     }
 
     pub async fn remove_summaries(&mut self, numbers: &[Number]) -> Result<()> {

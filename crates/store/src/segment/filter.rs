@@ -9,6 +9,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tracebaton_model::{Attributes, Record, Value};
 use xxhash_rust::xxh3::xxh3_64;
@@ -272,21 +273,21 @@ impl Segments {
             self.probe(segment, LABELS, words),
             self.probe(segment, CONTENT, if in_content { words } else { &[] }),
         )?;
-        let mut by_content = by_content.into_iter();
-        let holders = by_label.into_iter().map(|mut extents| {
-            extents.extend(by_content.next().into_iter().flatten());
-            extents.sort_unstable();
-            extents.dedup();
-            extents
-        });
-        Ok(holders.reduce(|mut common, extents| {
-            common.retain(|extent| extents.binary_search(extent).is_ok());
-            common
-        }))
+        let mut holders = by_label;
+        holders.iter_mut().zip(by_content).for_each(|(blocks, more)| blocks.extend(more));
+        let rarest = holders.iter().min_by_key(|blocks| blocks.len());
+        let has_all =
+            |extent: &u32| holders.iter().all(|it| it.iter().any(|block| block.contains(extent)));
+        Ok(rarest.map(|it| it.iter().cloned().flatten().filter(has_all).sorted().dedup().collect()))
     }
 
-    /// For each word, the extents that one filter says may hold it.
-    async fn probe(&self, segment: &Segment, shape: Shape, words: &[u64]) -> Result<Vec<Vec<u32>>> {
+    /// For each word, the blocks of one filter that may hold it.
+    async fn probe(
+        &self,
+        segment: &Segment,
+        shape: Shape,
+        words: &[u64],
+    ) -> Result<Vec<Vec<RangeInclusive<u32>>>> {
         let blocks = shape.blocks(segment);
         if blocks.0.is_empty() || words.is_empty() {
             return Ok(vec![Vec::new(); words.len()]);
@@ -304,7 +305,7 @@ impl Segments {
             let holds =
                 |bucket: &Bucket| bucket.iter().zip(bits).all(|(it, bits)| it & bits == bits);
             let holding = buckets_in(&row).zip(blocks.ranges()).filter(|(it, _)| holds(it));
-            holding.flat_map(|(_, extents)| extents).collect()
+            holding.map(|(_, extents)| extents).collect()
         };
         Ok(words.iter().zip(rows).map(holders).collect())
     }

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use tracebaton_analysis::Kind;
+use tracebaton_analysis::{Kind, State};
 use tracebaton_model::{Record, Timestamp, Value};
-use tracebaton_store::{Content, Phrase, Scan, WorkflowFilter};
+use tracebaton_store::{Content, Phrase, Scan, Summary, Target, WorkflowFilter};
 
 use crate::fixture::Fixture;
 use crate::workload::delegation;
@@ -109,5 +109,41 @@ fn nothing_joins_across_projects() {
         assert_eq!((fixture.stats().spans, fixture.stats().workflows), (2, 2));
         assert_eq!(fixture.records(open[0].trace_id().unwrap()).len(), 1);
         fixture.maintain();
+    }
+}
+
+#[test]
+fn rare_and_common_filters_agree_with_the_whole_list_after_an_erasure() {
+    let fixture = Fixture::new();
+    let workflows: Vec<_> = (1..=150).map(|number| delegation(number, number % 70 == 0)).collect();
+    fixture.send(&workflows[..140].concat());
+    fixture.maintain();
+    fixture.send(&workflows[140..].concat());
+    let all = || WorkflowFilter { limit: Some(1000), ..WorkflowFilter::default() };
+    assert_eq!(fixture.list(all()).len(), 150);
+    fixture
+        .run(fixture.store().erase(&fixture.project, &Target::Subject("user:2".into())))
+        .unwrap();
+
+    let whole = fixture.list(all());
+    assert_eq!(whole.len(), 100);
+    let agrees = |filter, passes: &dyn Fn(&Summary) -> bool| {
+        let expected = whole.iter().filter(|it| passes(it)).map(|it| it.id).collect::<Vec<_>>();
+        assert_eq!(fixture.list(filter).iter().map(|it| it.id).collect::<Vec<_>>(), expected);
+    };
+    for number in (1..=150).step_by(7) {
+        let task = Some(format!("t-{number}"));
+        agrees(WorkflowFilter { task, ..all() }, &|it| number_of(it.started_at) == number);
+    }
+    let finding = Some(Kind::TransitMismatch);
+    for principal in ["user:0", "user:1", "user:2"].map(|it| Some(it.to_owned())) {
+        let filter = WorkflowFilter { principal: principal.clone(), ..all() };
+        agrees(filter.clone(), &|it| it.principal == principal);
+        agrees(WorkflowFilter { finding, ..filter }, &|it| {
+            it.principal == principal && !it.findings.is_empty()
+        });
+    }
+    for state in [State::Running, State::Completed, State::Failed] {
+        agrees(WorkflowFilter { state: Some(state), ..all() }, &|it| it.state == state);
     }
 }

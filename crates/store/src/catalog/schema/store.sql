@@ -95,12 +95,19 @@ CREATE TABLE summaries (
     output_tokens INTEGER NOT NULL,
     cost_usd REAL,
     -- Null where the only trace is the one that gave the workflow its id.
-    trace_ids BLOB,
-    signature_low INTEGER NOT NULL,
-    signature_high INTEGER NOT NULL
+    trace_ids BLOB
 );
-CREATE INDEX summaries_by_time ON summaries (project, started_at, signature_low, signature_high);
+CREATE INDEX summaries_by_time ON summaries (project, started_at);
+CREATE INDEX summaries_that_wait ON summaries (state_at) WHERE state_at > 0;
 CREATE INDEX unsealed_summaries ON summaries (number) WHERE sealed = 0;
+
+-- Which blocks of summaries may hold a value.
+CREATE TABLE marks (
+    slot INTEGER NOT NULL,
+    block INTEGER NOT NULL,
+    bits INTEGER NOT NULL,
+    PRIMARY KEY (slot, block)
+) WITHOUT ROWID;
 
 -- A finding is visible from `found_at`, which may lie ahead, until it is withdrawn.
 CREATE TABLE findings (
