@@ -130,7 +130,7 @@ def litellm(binary: Path, upstream: Target) -> Iterator[Target]:
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         print(json.dumps(settings), file=config, flush=True)
         command = [binary, "--config", config.name, "--host", "127.0.0.1", "--port", port]
-        command += ["--num_workers", os.cpu_count(), "--telemetry", "False"]
+        command += ["--num_workers", os.cpu_count()]
         with running(command, port, env) as target:
             yield target
 
@@ -185,6 +185,9 @@ def latencies(target: Target, rate: int, seconds: float) -> list[float]:
             else:
                 waiting[ready] = (since, received + more)
         if wait <= 0:
+            # An unused connection is readable once the server has closed it.
+            while idle and select.select(idle[-1:], [], [], 0)[0]:
+                idle.pop().close()
             free = idle.pop() if idle else socket.create_connection(("127.0.0.1", target.port))
             waiting[free], sent = (time.perf_counter(), b""), sent + 1
             free.sendall(message)
