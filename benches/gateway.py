@@ -130,7 +130,8 @@ def litellm(binary: Path, upstream: Target) -> Iterator[Target]:
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         print(json.dumps(settings), file=config, flush=True)
         command = [binary, "--config", config.name, "--host", "127.0.0.1", "--port", port]
-        command += ["--num_workers", os.cpu_count()]
+        # Its workers take longer to start than uvicorn waits by default.
+        command += ["--num_workers", os.cpu_count(), "--timeout_worker_healthcheck", 300]
         with running(command, port, env) as target:
             yield target
 
@@ -231,7 +232,8 @@ def throughput(target: Target, seconds: int) -> tuple[float, float]:
 
 
 def measure(name: str, target: Target, rate: int, seconds: int) -> None:
-    latencies(target, 10, 2)
+    for _ in range(2):  # The first may all go in waiting for it to start.
+        latencies(target, 10, 2)
     delays = percentiles(latencies(target, rate, seconds))
     harness.row(name, rate, *delays, *(f"{it:,.0f}" for it in throughput(target, seconds)))
 
