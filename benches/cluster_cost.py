@@ -5,7 +5,6 @@ Needs the engines: `tests/cluster/engines install DIR`, then `start DIR`, then `
 Each node has every role, and the requests of a yardstick data set go to the nodes in turn.
 """
 
-import argparse
 import json
 import os
 import re
@@ -23,10 +22,12 @@ from pathlib import Path
 sys.path += [str(Path(__file__).parents[1] / it) for it in ("benches/yardstick", "tests/cluster")]
 
 import alert_latency
+import harness
 import process
 from dataset import Dataset
 from nodes import HTTP, Node, eventually, new_storage, psql
 
+OWN = "tracebaton, CPU-seconds"
 ROWS = """SELECT sum((xpath('//n/text()', query_to_xml(
     format('SELECT count(*) AS n FROM %I', tablename), false, true, '')))[1]::text::bigint)
     FROM pg_tables WHERE schemaname = 'public'"""
@@ -45,22 +46,24 @@ def started(binary: Path, count: int, storage: dict[str, str], config: str) -> I
 
 
 def counters(nodes: list[Node], storage: dict[str, str]) -> dict[str, float]:
-    found = {"cpu_s": sum(process.cpu_seconds(it.process.pid) for it in nodes if it.process)}
+    found = {OWN: sum(process.cpu_seconds(it.process.pid) for it in nodes if it.process)}
     if not storage:
         return found
     engines = Path(os.environ["ENGINES"])
-    pids = {"nats": "journal.pid", "s3": "objects.pid", "postgres": "catalog/postmaster.pid"}
+    pids = {"NATS": "journal.pid", "MinIO": "objects.pid", "PostgreSQL": "catalog/postmaster.pid"}
     for name, file in pids.items():
-        found[f"{name}_cpu_s"] = process.cpu_seconds(int((engines / file).read_text().split()[0]))
+        pid = int((engines / file).read_text().split()[0])
+        found[f"{name}, CPU-seconds"] = process.cpu_seconds(pid)
     metrics = HTTP.open(f"{os.environ['AWS_ENDPOINT']}/minio/metrics/v3/api/requests").read()
-    for kind, count in re.findall(rb'requests_total\{name="(\w+)".*\} (\S+)', metrics):
-        found[kind.decode()] = float(count)
+    for name, kinds in {"writes": b"Put", "reads": b"Get|Head|List", "deletes": b"Delete"}.items():
+        counts = re.findall(rb'api_requests_total\{name="(?:%s).*\} (\S+)' % kinds, metrics)
+        found[f"Object {name}"] = sum(map(float, counts))
     objects = engines / "objects" / storage["objects"].removeprefix("s3://")
     size = psql(storage["catalog"], "SELECT pg_database_size(current_database())")
     return found | {
-        "object_mb": process.disk_bytes(objects) / 1e6,
-        "catalog_mb": int(size) / 1e6,
-        "catalog_rows": int(psql(storage["catalog"], ROWS)),
+        "Bucket, MB": process.disk_bytes(objects) / 1e6,
+        "Catalog, MB": int(size) / 1e6,
+        "Catalog, rows": int(psql(storage["catalog"], ROWS)),
     }
 
 
@@ -82,7 +85,7 @@ def cost(binary: Path, data: Dataset, workers: int) -> dict[str, float]:
             raise SystemExit("spans were lost or stored twice")
         time.sleep(3)
         spent = {key: it - before.get(key, 0) for key, it in counters(nodes, storage).items()}
-    return {key: round(it * 1e6 / spans, 1) for key, it in spent.items() if it}
+    return {key: it * 1e6 / spans for key, it in spent.items()}
 
 
 def latency(binary: Path, data_set: Path, workers: int, rate: int) -> dict[str, float]:
@@ -109,18 +112,23 @@ def latency(binary: Path, data_set: Path, workers: int, rate: int) -> dict[str, 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/tracebaton"))
+    parser = harness.arguments(__doc__)
     parser.add_argument("--dir", type=Path, required=True, help="from `yardstick.py generate`")
-    parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2, 4], help="0: alone")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4])
     parser.add_argument("--rate", type=int, help="time alerts and reads at so many spans a second")
     options = parser.parse_args()
-    for workers in options.workers:
-        if options.rate:
-            figures = latency(options.binary, options.dir, max(workers, 1), options.rate)
-        else:
-            figures = cost(options.binary, Dataset(options.dir), workers)
-        print(json.dumps({"workers": workers} | figures), flush=True)
+    if options.rate:
+        print(json.dumps(latency(options.binary, options.dir, max(options.workers), options.rate)))
+        return
+    data = Dataset(options.dir)
+    alone, *clusters = (cost(options.binary, data, count) for count in [0, *options.workers])
+    title = f"A million `{data.manifest['profile']}` spans"
+    harness.heading(title, "One machine", *(f"Nodes: {count}" for count in options.workers))
+    harness.row("Efficiency", "100%", *(f"{alone[OWN] / it[OWN]:.0%}" for it in clusters))
+    for key in clusters[0]:
+        figures = [it.get(key) for it in (alone, *clusters)]
+        digits = 1 if "CPU" in key else 0
+        harness.row(key, *("" if it is None else f"{it:,.{digits}f}" for it in figures))
 
 
 if __name__ == "__main__":
