@@ -23,6 +23,18 @@ const provider = new Provider(issuer, {
   jwks: { keys: pairs.map((pair) => pair.privateKey.export({ format: "jwk" })) },
   claims: { email: ["email", "email_verified"], profile: ["groups", "realm"] },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...users[sub] }) }),
+  // An agent's token is a JWT for whichever audience it asks for.
+  features: {
+    clientCredentials: { enabled: true },
+    resourceIndicators: {
+      getResourceServerInfo: (_, audience, { clientId }) => ({
+        scope: "pay read",
+        audience,
+        accessTokenFormat: "jwt",
+        accessTokenTTL: clientId === "brief" ? 1 : 600,
+      }),
+    },
+  },
   ...settings,
 });
 server.on("request", provider.callback());

@@ -78,7 +78,7 @@ pub struct Ruling {
     /// Who approved or rejected the call.
     #[schema(value_type = Option<String>)]
     pub approver: Option<Text>,
-    /// The hash of the policy files in force.
+    /// The hash of the policy files that judged it, or `none`. Null if the credential was at fault.
     #[schema(value_type = Option<String>)]
     pub policy_set: Option<Text>,
 }

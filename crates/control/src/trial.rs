@@ -136,7 +136,8 @@ fn calls(workflow: &Reconstruction) -> Vec<PastCall> {
 
 fn decided(workflow: &Reconstruction, at: StepIx) -> Option<PastCall> {
     let (step, decision) = (&workflow[at], workflow[at].decision()?);
-    let Ruling { authority, route, approval, .. } = Ruling::of(step.record)?;
+    let Ruling { authority, route, approval, .. } =
+        Ruling::of(step.record).filter(|it| it.policy_set.is_some())?;
     let arguments = match Ruling::arguments(step.record) {
         Some(text) => text.as_str().and_then(|it| Arguments::parse(it).ok()),
         None => Some(Arguments::default()),

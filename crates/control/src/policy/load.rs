@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cedar_policy::{
     ActionConstraint, Effect, EntityUid, Policy, PolicySet, PrincipalConstraint,
-    ResourceConstraint, Schema, ValidationMode, ValidationWarning, Validator,
+    ResourceConstraint, Schema, ValidationError, ValidationMode, ValidationWarning, Validator,
 };
 use cedar_policy_core::ast;
 use foldhash::HashSet;
@@ -107,7 +107,8 @@ impl File<'_> {
     }
 
     fn validate(&self, typed: &[Typed], typing: &Typing) -> Result<(), SettingError> {
-        let slots = typing.slots.iter();
+        let used: HashSet<_> = typed.iter().flat_map(|it| &it.slots).collect();
+        let slots = typing.slots.iter().filter(|(_, at)| used.contains(at));
         let slots = slots.map(|(it, at)| format!("{:?}: {}", attribute(*at), it.kind.cedar_type()));
         let schema = SCHEMA.replace("// arguments", &slots.into_iter().join(", "));
         let schema: Schema = schema.parse().expect("the schema is valid with any slots");
@@ -116,7 +117,11 @@ impl File<'_> {
             let alone = PolicySet::from_policies([policy.clone()]).expect("one policy has one id");
             let result = validator.validate(&alone, ValidationMode::Strict);
             if let Some(error) = result.validation_errors().min_by_key(ToString::to_string) {
-                return Err(self.diagnosed(error, *offset));
+                let mut fault = self.diagnosed(error, *offset);
+                if matches!(error, ValidationError::UnsafeAttributeAccess(_)) {
+                    fault.message += " (a call's arguments are in `context.arguments`)";
+                }
+                return Err(fault);
             }
             // A `forbid` that can never apply protects nothing, unless it was switched off.
             let is_void = |it: &&ValidationWarning| {

@@ -21,16 +21,17 @@ pub(super) struct Typing {
     pub used: Vec<usize>,
 }
 
-/// The name of a slot's attribute in the context.
+/// The name of a slot's attribute in the context. It is unlike any word, so that Cedar never
+/// suggests it.
 pub(super) fn attribute(slot: usize) -> String {
-    format!("argument {slot}")
+    format!("{slot:#>20}")
 }
 
 impl Typing {
     pub fn policy(&mut self, policy: &mut Value) -> Result<(), String> {
         self.used.clear();
-        let conditions = policy["conditions"].as_array_mut().into_iter().flatten();
-        conditions.into_iter().try_for_each(|it| self.expression(&mut it["body"], Some(Kind::Bool)))
+        let mut conditions = policy["conditions"].as_array_mut().into_iter().flatten();
+        conditions.try_for_each(|it| self.expression(&mut it["body"], Some(Kind::Bool)))
     }
 
     fn expression(&mut self, expression: &mut Value, wanted: Option<Kind>) -> Result<(), String> {

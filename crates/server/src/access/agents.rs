@@ -115,6 +115,10 @@ impl Gate {
         if authority.agent != own.agent || !is_in_project {
             return Err(unknown("the subject token is for another agent"));
         }
+        // Otherwise any agent could shed its depth by starting a chain of its own.
+        if authority.principal.is_none() && authority.scope.is_empty() {
+            return Err(unknown("only a credential with a scope or a principal can start a chain"));
+        }
         let principal = authority.principal.or_else(|| Some(format!("agent:{}", own.agent).into()));
         let authority = Authority { principal, attested: Attested::Chain, ..authority };
         Ok(Subject { authority, expires, is_handed_over })

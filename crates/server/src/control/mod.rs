@@ -97,7 +97,7 @@ impl App {
         let policies = self.control.policies();
         let judgement = policies.judge(&call, &arguments, caller.project.as_str());
         let mut case = self.open_case(caller, call, parent, judgement)?;
-        case.ruling.policy_set = policies.version().get(..16).map(Into::into);
+        case.ruling.policy_set = Some(policies.version().get(..16).unwrap_or("none").into());
         match (case.judgement.verdict, self.config.control.mode) {
             (Verdict::NeedsApproval, Mode::Enforce) => {
                 return self.seek_approval(case, &arguments, approval).await;
@@ -145,7 +145,7 @@ impl App {
         let Case { caller, call, id, place, judgement, mut ruling, would_be } = case;
         let Judgement { verdict, policies, reason, .. } = judgement;
         let approval = ruling.approval;
-        ruling.reason = Some(reason.as_str().into());
+        ruling.reason = Some(reason[..reason.floor_char_boundary(LONGEST_NAME)].into());
         ruling.would_be = would_be.map(|it| it.to_string().into());
         let entry = Entry {
             id,

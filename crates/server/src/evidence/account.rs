@@ -9,8 +9,8 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tracebaton_analysis::reconstruct::{HopIx, PartKind, StepKind};
 use tracebaton_analysis::{
-    Finding, Handoff, HandoffId, HandoffOrigin, Leg, Payload, Reconstruction, Severity, StepView,
-    Verdict,
+    Attested, Authority, Finding, Handoff, HandoffId, HandoffOrigin, Leg, Payload, Reconstruction,
+    Severity, StepView, Verdict,
 };
 use tracebaton_ledger::bundle::{About, Sealed};
 use tracebaton_ledger::{Entry, PublicKey};
@@ -198,6 +198,7 @@ impl<'a> Account<'a> {
                         (fact("Authority granted", or_unrecorded(&hop.scope.as_deref().map(list))))
                         @if let Some(tools) = &hop.tools { (fact("Tools granted", list(tools).as_str())) }
                         @if let Some(data) = &hop.data { (fact("Data granted", list(data).as_str())) }
+                        @if let Some(seen) = &hop.attestation { (fact("Seen by the control point", authority(seen))) }
                         (self.leg(hop, Leg::Request, &hop.payload))
                         @if let Some(result) = &hop.result { (self.leg(hop, Leg::Result, result)) }
                     }
@@ -256,7 +257,16 @@ impl<'a> Account<'a> {
                             @if let Some(policy) = &decision.policy { br; "Policy: " (policy) }
                             @if decision.high_stakes { br; b { "High stakes" } }
                         }
-                        td { (or_unrecorded(&decision.reasoning)) }
+                        td { @match &decision.ruling {
+                            None => (or_unrecorded(&decision.reasoning)),
+                            Some(ruling) => {
+                                b { "Recorded by the control point." }
+                                @if let Some(reason) = &ruling.reason { br; "Reason: " (reason) }
+                                @if let Some(outcome) = &ruling.would_be { br; "Not enforced: " (outcome) }
+                                @if let Some(approver) = &ruling.approver { br; "Answered by " (approver) }
+                                br; (authority(&ruling.authority))
+                            }
+                        } }
                     } } }
                 }
             }
@@ -359,4 +369,19 @@ fn list(items: &[Text]) -> Text {
 
 pub fn edge(hop: &Handoff) -> String {
     format!("{} → {}", hop.sender, hop.receiver.as_deref().unwrap_or("an unknown agent"))
+}
+
+fn authority(it: &Authority) -> Markup {
+    html! {
+        (it.agent)
+        @if let Some(principal) = &it.principal { ", on behalf of " (principal) }
+        @if !it.actors.is_empty() { ", after " (it.actors.join(" → ")) }
+        @if !it.scope.is_empty() { ", with " (list(&it.scope)) }
+        ". "
+        @match it.attested {
+            Attested::Nothing => "No credential proved this.",
+            Attested::Agent => "A credential proved the agent's name.",
+            Attested::Chain => "A token proved all of this.",
+        }
+    }
 }

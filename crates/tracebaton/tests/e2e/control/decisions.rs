@@ -210,6 +210,9 @@ async fn policies_are_tried_on_decisions_and_on_plain_telemetry() {
     server
         .decide(&server.agent_key(&["--agent", "clerk"]), &tool("pay", json!({"amount": 900})))
         .await;
+    // Its denial was not the policies', so they are not asked again.
+    let impostor = with(tool("read", json!({})), json!({"agent": "clerk"}));
+    server.decide(&server.agent_key(&[]), &impostor).await;
     server.write("stricter.cedar", POLICIES.replace("10000", "500"));
     server.write("traces.jsonl", crate::check::json_lines(&records));
 

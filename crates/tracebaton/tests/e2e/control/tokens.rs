@@ -115,6 +115,7 @@ async fn a_token_that_is_widened_misdirected_altered_or_revoked_is_refused() {
         (&b, &sent, &[], "invalid_request"),
         (&b, &sent, &[("received_payload_sha256", &other)], "invalid_request"),
         (&b, &a, &[], "invalid_request"),
+        (&b, &b, &[], "invalid_request"),
         (&b, &own, &[("audience", "outsider")], "invalid_target"),
         (&b, &own, &[("audience", "c"), ("audience", "d")], "invalid_target"),
         (&shared, &sent, &[received], "invalid_client"),
@@ -124,7 +125,7 @@ async fn a_token_that_is_widened_misdirected_altered_or_revoked_is_refused() {
     }
     assert_eq!(
         server.rows("SELECT count(*) FROM decisions WHERE outcome = 'deny'").await,
-        json!([[10]])
+        json!([[11]])
     );
 
     assert!(server.admits(&own).await);
