@@ -15,13 +15,11 @@ use tracebaton_analysis::settings::{SettingError, nearest};
 use tracebaton_model::{Text, const_hex};
 
 use super::typing::{Typing, attribute};
-use super::{Policies, PolicySummary, Rule};
+use super::{Policies, PolicySummary, Rule, STACK_SIZE};
 use crate::Action;
 
 const SCHEMA: &str = include_str!("schema.cedarschema");
 const DEEPEST: usize = 256;
-/// Cedar recurses on a policy's depth, with large frames.
-const STACK_SIZE: usize = 256 << 20;
 /// Names and reasons go into records as labels.
 const LONGEST_ID: usize = 100;
 
@@ -38,11 +36,7 @@ pub struct PolicyError {
 impl Policies {
     /// Parses and validates. One fault refuses all, since any policy may be the one that forbids.
     pub fn load(files: &PolicyFiles) -> Result<Self, PolicyError> {
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
-            let thread = thread.spawn_scoped(scope, || load(files)).expect("a thread can start");
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        stacker::grow(STACK_SIZE, || load(files))
     }
 }
 

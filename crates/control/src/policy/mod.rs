@@ -27,6 +27,9 @@ pub use load::{PolicyError, PolicyFiles};
 use crate::{Action, Arguments, Attested, Call, Verdict};
 use slot::Slot;
 
+/// Cedar recurses on a policy's depth, with large frames.
+const STACK_SIZE: usize = 256 << 20;
+
 /// With none, everything is denied.
 #[derive(Default)]
 pub struct Policies {
@@ -104,12 +107,12 @@ impl Policies {
         let request = request(call, project, filled);
         let evaluator = Evaluator::new(request, &NO_ENTITIES, Extensions::all_available());
 
-        let (mut matched, mut failed, links) = (Vec::new(), None, SlotEnv::new());
+        let (mut matched, mut failed) = (Vec::new(), None);
         for rule in candidates {
-            match rule.condition.as_ref().map(|it| evaluator.interpret(it, &links)) {
-                Some(Ok(value)) if value == false.into() => {}
-                Some(Ok(_)) | None => matched.push(&rule.summary),
-                Some(Err(error)) => failed = failed.or(Some((rule, error))),
+            match rule.matches(&evaluator) {
+                Ok(false) => {}
+                Ok(true) => matched.push(&rule.summary),
+                Err(error) => failed = failed.or(Some((rule, error))),
             }
         }
         let those = |test: fn(&PolicySummary) -> bool| {
@@ -147,6 +150,20 @@ impl Policies {
 }
 
 impl Rule {
+    fn matches(&self, evaluator: &Evaluator) -> Result<bool, Box<EvaluationError>> {
+        let Some(condition) = &self.condition else { return Ok(true) };
+        let evaluate = || match evaluator.interpret(condition, &SlotEnv::new()) {
+            Ok(value) => Ok(value != false.into()),
+            Err(error) => Err(Box::new(error)),
+        };
+        match evaluate() {
+            Err(error) if matches!(*error, EvaluationError::RecursionLimit(_)) => {
+                stacker::grow(STACK_SIZE, evaluate)
+            }
+            outcome => outcome,
+        }
+    }
+
     fn covers(&self, call: &Call) -> bool {
         self.actions[call.action as usize]
             && self.resource.as_ref().is_none_or(|it| it == call.resource)

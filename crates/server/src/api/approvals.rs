@@ -96,15 +96,6 @@ impl App {
         found.map(|(approval, _)| approval).ok_or_else(unknown)
     }
 
-    async fn records_around(
-        &self,
-        caller: &Caller,
-        it: &Approval,
-        content: Content,
-    ) -> Result<Vec<Record>> {
-        Ok(self.store.records(&caller.project, it.trace_id.into(), content).await?)
-    }
-
     /// An approval, and the record of the decision that held its call.
     async fn held_call(
         &self,
@@ -113,11 +104,12 @@ impl App {
         content: Content,
     ) -> Result<(Approval, Record)> {
         let approval = self.approval(caller, id).await?;
-        let mut records = self.records_around(caller, &approval, content).await?;
+        let read = || self.store.records(&caller.project, approval.trace_id.into(), content);
+        let mut records = read().await?;
         if holding(&records, &approval).is_none() {
             // In a cluster the decision may not be sealed yet.
             self.store.settle().await?;
-            records = self.records_around(caller, &approval, content).await?;
+            records = read().await?;
         }
         let held = holding(&records, &approval).ok_or_else(unknown)?.clone();
         Ok((approval, held))
@@ -154,7 +146,9 @@ async fn list_approvals(
         let decisions = match decisions.entry(approval.trace_id) {
             Occupied(read) => read.into_mut(),
             Vacant(unread) => {
-                let mut records = app.records_around(&caller, &approval, Content::Hidden).await?;
+                let records =
+                    app.store.records(&caller.project, approval.trace_id.into(), Content::Hidden);
+                let mut records = tracebaton_store::unless_too_large(records.await)?;
                 records.retain(|record| Ruling::id(record).is_some());
                 unread.insert(records)
             }

@@ -111,18 +111,18 @@ async fn decide(
         route: None,
     };
     let objection = match named {
-        Some(name) if name != authority.agent => Some("it claimed another agent's name"),
+        Some(name) if name != authority.agent => Some(format!("it claimed to be {name}")),
         Some(name)
             if authority.attested == Attested::Nothing
                 && !caller.may(Permission::Administer)
                 && app.gate.has_own_key(&caller.project, name).await? =>
         {
-            Some("that agent has a key of its own, and another credential claimed its name")
+            Some("that agent has a key of its own, and another credential claimed its name".into())
         }
         _ => None,
     };
     Ok(Json(match objection {
-        Some(reason) => app.deny(&caller, call, parent(&headers), reason).await?,
+        Some(reason) => app.deny(&caller, call, parent(&headers), &reason).await?,
         None => app.decide(&caller, call, parent(&headers), request.approval).await?,
     }))
 }

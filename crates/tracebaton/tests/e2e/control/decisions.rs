@@ -165,7 +165,6 @@ async fn a_request_that_could_be_read_two_ways_is_refused() {
 }
 
 #[tokio::test]
-#[ignore = "policy files are not yet watched"]
 async fn changed_files_take_effect_and_faulty_ones_do_not() {
     let mut server = prepared("");
     let faulty = "\n\nforbid (principal, action, resource) when { context.dept > 1 };";
