@@ -2130,7 +2130,7 @@ export interface components {
             authority: components["schemas"]["Authority"];
             /** @description The credential that asked, as the audit log names it. */
             caller: string;
-            /** @description The hash of the policy files in force. */
+            /** @description The hash of the policy files that judged it, or `none`. Null if the credential was at fault. */
             policy_set?: string | null;
             reason?: string | null;
             /** @description The gateway's route. */
