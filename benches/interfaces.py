@@ -7,6 +7,7 @@ It needs `pip install grpcio opentelemetry-proto zstandard`, and GNU time.
 
 import asyncio
 import base64
+import functools
 import gzip
 import json
 import re
@@ -33,7 +34,7 @@ SMALL = CAPTURES / "langgraph-openinference-command-faulty"
 CONNECTIONS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Data:
     """Protobuf requests, and how many copies of them make a run that is long enough to time."""
 
@@ -72,6 +73,7 @@ def plain(attributes: Any) -> dict[str, object]:
     return {it.key: value(it.value) for it in attributes}
 
 
+@functools.cache
 def as_json(data: Data) -> list[bytes]:
     def in_hex(match: re.Match[bytes]) -> bytes:
         return match[1] + base64.b64decode(match[2]).hex().encode()
@@ -230,7 +232,7 @@ def workflow_routes(server: Server, data: Data) -> Iterator[tuple[str, str]]:
     trace = call.trace_id.hex()
     handoff = server.api(f"workflows/{trace}")["handoffs"][-1]["id"]
     ends = ["", "/steps", "/steps/{step}", "/steps/{step}/reasons", "/steps/{step}/case"]
-    ends += ["/handoffs/{handoff}", "/suspects", "/trail?value=96000", "/comparison"]
+    ends += ["/handoffs/{handoff}", "/suspects", "/trail?value=96000", "/comparison?with={id}"]
     ends += ["/instrumentation", "/notes", "/records", "/evidence"]
     paths = [f"/api/v1/workflows/{{id}}{end}" for end in ends]
     paths += ["/api/v1/traces/{id}", "/api/v1/traces/{id}/spans/{step}/content"]

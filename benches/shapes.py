@@ -152,6 +152,13 @@ def parallel_fan_out(t: Telemetry, n: int) -> None:
     t.end(*[t.worker("worker", t.root, fact(i)) for i in range(n)])
 
 
+def missing_parents(t: Telemetry, n: int) -> None:
+    """As a wide workflow is until its agents end."""
+    t.root.parent_span_id = b"not sent"
+    for i in range(n):
+        t.model(Span(trace_id=t.root.trace_id, span_id=digest(-1 - i)[:8]), [fact(i)], fact(i))
+
+
 def agents(t: Telemetry, n: int) -> None:
     for i in range(n):
         t.worker(f"agent-{i}", t.root, fact(i))
@@ -260,6 +267,7 @@ SHAPES: dict[str, tuple[Callable[[Telemetry, int], None], int]] = {
     "Depth of a chain of agents": (chain_depth, 2000),
     "Fan-out, in turn": (fan_out, 2000),
     "Fan-out, at once": (parallel_fan_out, 2000),
+    "Spans whose parents have not come": (missing_parents, 2000),
     "Agents": (agents, 2000),
     "Turns in a conversation": (turns, 2000),
     "Findings": (mismatches, 2000),

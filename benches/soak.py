@@ -38,7 +38,8 @@ class Interval:
 
 
 def spread(seconds: list[float]) -> str:
-    ordered = sorted(seconds) or [0.0]
+    if not (ordered := sorted(seconds)):
+        return "none ended"
     return f"{1000 * ordered[len(ordered) // 2]:,.0f} / {1000 * ordered[-1]:,.0f}"
 
 

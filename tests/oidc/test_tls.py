@@ -79,6 +79,13 @@ def test_a_silent_client_holds_up_nobody_and_cookies_are_secure(server):
     assert "; Secure" in answer.headers["set-cookie"]
 
 
+def test_a_handshake_that_stalls_is_given_up(server, serve):
+    impatient = serve("client_timeout = '1s'\n" + (server.folder / "config.toml").read_text())
+    with socket.create_connection(("127.0.0.1", urlsplit(impatient.url).port), 60) as client:
+        client.sendall(b"\x16\x03\x01")
+        assert client.recv(1) == b""
+
+
 def test_plain_http_is_not_served(server):
     with pytest.raises(requests.ConnectionError):
         requests.get(server.url.replace("https", "http") + "/healthz")

@@ -21,6 +21,7 @@ pub mod replay;
 mod rules_file;
 mod siem;
 mod tls;
+mod turns;
 mod ui;
 mod watched;
 
@@ -36,6 +37,7 @@ use tracebaton_store::{NewKey, Store};
 
 use access::oidc::Provider;
 use connections::Connections;
+use turns::Turns;
 
 pub use access::{KEY_CACHE, declared_routes};
 pub use config::{Config, ConfigError, read_text};
@@ -64,6 +66,8 @@ struct App {
     control: control::ControlPoint,
     gateway: gateway::Gateway,
     ingest: ingest::Limits,
+    reads: Turns,
+    sql_queries: Turns,
     replay: Option<replay::Endpoint>,
     metrics: Arc<metrics::Metrics>,
     /// Why the rules file as it now stands was refused.
@@ -119,6 +123,7 @@ impl Server {
         let replay = config.replay.endpoint().map_err(ConfigError::at("replay.endpoint"))?;
         let (metrics, rules_error) = (Arc::new(metrics::Metrics::new()), Default::default());
         store.observe_with(metrics.clone());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let app = Arc::new(App {
             config,
             store,
@@ -126,6 +131,8 @@ impl Server {
             control,
             gateway,
             ingest,
+            reads: Turns::new(8.max(2 * cores)),
+            sql_queries: Turns::new(2),
             replay,
             metrics,
             rules_error,

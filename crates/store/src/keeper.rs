@@ -13,6 +13,9 @@ use crate::{Error, Result, Store};
 /// The least time between two passes, so that each deals with many requests.
 const PAUSE: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Between two seals, readers are given this long, a few times over if they go on.
+const READERS_TURN: Duration = Duration::from_millis(10);
+const MOST_READERS_TURNS: usize = 5;
 
 impl Store {
     /// Puts what an earlier run had not sealed back into open workflows, within the memory budget.
@@ -61,13 +64,24 @@ impl Store {
     pub(crate) async fn wait(&self, next: Next) {
         let arrived = self.intake.arrived.notified();
         match next {
-            Next::Now => return,
+            Next::Now => return self.let_readers_finish().await,
             Next::Retry => return tokio::time::sleep(RETRY_AFTER).await,
             Next::At(deadline) => drop(tokio::time::timeout_at(deadline.into(), arrived).await),
             Next::OnArrival => arrived.await,
         }
         if !self.intake.is_pressed() {
             tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// A read takes the lock several times, and would otherwise wait for a seal each time.
+    async fn let_readers_finish(&self) {
+        for _ in 0..MOST_READERS_TURNS {
+            if self.open.is_free() {
+                return;
+            }
+            drop(self.open.lock().await);
+            tokio::time::sleep(READERS_TURN).await;
         }
     }
 

@@ -67,7 +67,7 @@ fn at_hops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
 
 fn at_tops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
     let mut missing = HashSet::default();
-    let mut adrift = None;
+    let (root, mut adrift) = (workflow.root(), None);
     for at in workflow.tops() {
         let (step, Some(span)) = (&workflow[at], workflow[at].span()) else { continue };
         let finding = |severity, message| workflow.step_finding(KIND, severity, at, message);
@@ -83,7 +83,7 @@ fn at_tops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
             let (severity, loss) =
                 match adrift.get_or_insert_with(|| adrift_tops(workflow)).contains(&at) {
                     true => (Severity::Warning, "who handed over the work beneath it is unknown"),
-                    false if at == workflow.root() => {
+                    false if at == root => {
                         (Severity::Info, "the root is missing and the top span stands in for it")
                     }
                     false => (Severity::Info, "the spans beneath it stand apart"),
@@ -95,10 +95,7 @@ fn at_tops(workflow: &Reconstruction, raise: &mut impl FnMut(Finding)) {
             let subject =
                 if severity == Severity::Info { String::new() } else { parent.to_string() };
             raise(finding(severity, message).once_in_trace(&subject));
-        } else if span.parent_id.is_none()
-            && span.name.starts_with("a2a.server.")
-            && at == workflow.root()
-        {
+        } else if span.parent_id.is_none() && span.name.starts_with("a2a.server.") && at == root {
             let message = "an A2A task arrived without trace context, so its sender is in another workflow; instrument the HTTP client and server";
             raise(finding(Severity::Info, message.to_owned()));
         }

@@ -250,11 +250,12 @@ impl Sought {
             Self::Words(finder, letters) => {
                 let text = plain(text);
                 let stands_alone = |at: &Range<usize>| {
+                    // An empty match may lie inside a character.
                     let edges =
-                        [text[..at.start].chars().next_back(), text[at.end..].chars().next()];
+                        || [text[..at.start].chars().next_back(), text[at.end..].chars().next()];
                     !at.is_empty()
                         && (letters.is_none()
-                            || !edges.into_iter().flatten().any(char::is_alphanumeric))
+                            || !edges().into_iter().flatten().any(char::is_alphanumeric))
                 };
                 Some(Sighting::of(
                     &text,

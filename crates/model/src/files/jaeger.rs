@@ -1,10 +1,14 @@
 //! Traces as Jaeger's query API and its "Download JSON" button give them.
 
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::HashMap;
 
 use super::spelling::{self, BAD_SPAN_ID, BAD_TRACE_ID, Emitters, Fault, Fields};
+use crate::allowance::Allowance;
 use crate::{
     Attributes, Batch, DecodeError, Emitter, Event, Link, Span, SpanKind, Status, StatusCode, Text,
     Timestamp, Value, is_content,
@@ -20,22 +24,45 @@ pub fn recognises(fields: &Fields) -> bool {
 }
 
 pub fn read(mut fields: Fields, emitters: &mut Emitters, batch: &mut Batch) {
+    let allowance = &mut Allowance::of(Allowance::usual(&[]));
     if !fields.has(&["data"]) {
-        return trace(fields, "", emitters, batch);
+        return trace(fields, "", emitters, allowance, batch);
     }
     for (index, item) in fields.objects("data").enumerate() {
-        trace(item, &format!("data[{index}]."), emitters, batch);
+        trace(item, &format!("data[{index}]."), emitters, allowance, batch);
     }
 }
 
-fn trace(mut fields: Fields, place: &str, emitters: &mut Emitters, batch: &mut Batch) {
+fn trace(
+    mut fields: Fields,
+    place: &str,
+    emitters: &mut Emitters,
+    allowance: &mut Allowance,
+    batch: &mut Batch,
+) {
     let processes = fields.object("processes").0.0.into_iter();
-    let resources: foldhash::HashMap<Text, Attributes> =
+    let resources: HashMap<Text, Attributes> =
         processes.map(|(id, process)| (id.as_str().into(), resource(process.into()))).collect();
+    // A process is copied once for each of its scopes.
+    let mut copies = HashMap::<_, Arc<Emitter>>::default();
     for (index, mut fields) in fields.objects("spans").enumerate() {
-        let shared = resources.get(&fields.text(&["processID"])).cloned();
-        let resource = shared.unwrap_or_else(|| resource(fields.object("process")));
-        match span(fields, resource, emitters) {
+        let (process, own) = (fields.text(&["processID"]), fields.object("process"));
+        let emitter = |scope_name: Text, scope_version: Text| {
+            let key = (process, scope_name.clone(), scope_version.clone());
+            let scoped =
+                |resource| Emitter { resource, scope_name, scope_version, ..Emitter::default() };
+            match (resources.get(&key.0), copies.entry(key)) {
+                (None, _) => Ok(emitters.share(scoped(resource(own)))),
+                (_, Entry::Occupied(copy)) => Ok(copy.get().clone()),
+                _ if allowance.is_overspent() => Err("copies of processes take more than 512 MiB"),
+                (Some(shared), Entry::Vacant(place)) => {
+                    let copy = scoped(shared.clone());
+                    allowance.take_scope(&copy);
+                    Ok(place.insert(emitters.share(copy)).clone())
+                }
+            }
+        };
+        match span(fields, emitter) {
             Ok(span) => batch.records.push(span.into()),
             Err(cause) => batch.reject(DecodeError {
                 place: format!("{place}spans[{index}]"),
@@ -53,16 +80,17 @@ fn resource(mut process: Fields) -> Attributes {
 }
 
 /// Jaeger has no fields for much of a span, and keeps them as tags.
-fn span(mut fields: Fields, resource: Attributes, emitters: &mut Emitters) -> Result<Span, Fault> {
+fn span(
+    mut fields: Fields,
+    emitter: impl FnOnce(Text, Text) -> Result<Arc<Emitter>, Fault>,
+) -> Result<Span, Fault> {
     let own = ids(&mut fields);
     let (trace_id, span_id) = (own.trace_id.ok_or(BAD_TRACE_ID)?, own.span_id.ok_or(BAD_SPAN_ID)?);
     let mut tags = tags(&mut fields, "tags");
-    let emitter = emitters.share(Emitter {
-        resource,
-        scope_name: tags.text(&["otel.scope.name", "otel.library.name"]),
-        scope_version: tags.text(&["otel.scope.version", "otel.library.version"]),
-        ..Emitter::default()
-    });
+    let emitter = emitter(
+        tags.text(&["otel.scope.name", "otel.library.name"]),
+        tags.text(&["otel.scope.version", "otel.library.version"]),
+    )?;
     let failed = tags.0.get("error").and_then(Value::as_bool).is_some()
         && tags.take(&["error"]).as_bool() == Some(true);
     let code = StatusCode::from_name(&tags.text(&["otel.status_code"])).unwrap_or_default();
@@ -74,7 +102,7 @@ fn span(mut fields: Fields, resource: Attributes, emitters: &mut Emitters) -> Re
         end: start + micros(fields.take(&["duration"]))?,
         status: Status {
             code: if failed { StatusCode::Error } else { code },
-            message: tags.take(&["otel.status_description"]),
+            message: tags.message(&["otel.status_description"]),
         },
         trace_state: tags.text(&["w3c.tracestate"]),
         attributes: tags.0,

@@ -96,7 +96,7 @@ fn status(status: Value) -> Status {
         Value::Text(code) => (code, Value::Empty),
         status => {
             let mut fields = Fields::from(status);
-            (fields.text(&["status_code", "code"]), fields.take(&["description", "message"]))
+            (fields.text(&["status_code", "code"]), fields.message(&["description", "message"]))
         }
     };
     let numbered = code.parse().ok().map(StatusCode::from_number);

@@ -36,6 +36,11 @@ impl Fields {
         }
     }
 
+    /// A status message, which is text or nothing.
+    pub fn message(&mut self, keys: &[&str]) -> Value {
+        Some(self.text(keys)).filter(|it| !it.is_empty()).map(Value::from_text).unwrap_or_default()
+    }
+
     pub fn object(&mut self, key: &str) -> Self {
         self.take(&[key]).into()
     }

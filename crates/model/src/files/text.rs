@@ -137,11 +137,11 @@ impl Splitter<'_, '_> {
         });
         // A line that is cut short runs on into the next, but the fault is its own.
         let broken = if is_indented { read } else { first_line };
+        let ends_its_line = matches!(self.window.rest().get(first_line.len()), None | Some(b'\n'));
         let (line, column) = self.window.place_after(broken);
         let fault = DecodeError {
             place: format!("line {line}, column {}", column + 1),
-            cause: match broken.len() < read.len() || first_line.len() == self.window.line_length()
-            {
+            cause: match broken.len() < read.len() || ends_its_line {
                 true if !is_indented => "not valid JSON: the line is cut short".into(),
                 _ => format!("not valid JSON: {}", error.error_type),
             },
@@ -197,10 +197,6 @@ impl<'a> Window<'a> {
 
     fn rest(&self) -> &[u8] {
         &self.bytes[self.at..]
-    }
-
-    fn line_length(&self) -> usize {
-        memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len())
     }
 
     fn fault(&self, cause: &str) -> DecodeError {

@@ -331,3 +331,25 @@ fn log_lines_are_never_misread() {
     assert_eq!(places, ["line 2", "line 3", "line 4"]);
     assert_eq!(batch.records.iter().map(Record::trace_id).collect::<Vec<_>>(), [None]);
 }
+
+#[test]
+fn a_large_process_is_not_copied_without_end() {
+    let scope = |number| json!([{"key": "otel.scope.name", "value": format!("scope {number}")}]);
+    let span = |tags| json!({"traceID": TRACE, "spanID": "1", "processID": "p", "startTime": 1, "duration": 1, "tags": tags});
+    let process = json!({"serviceName": "s", "tags": [{"key": "k", "value": "x".repeat(1 << 20)}]});
+    for (scopes, kept) in [(2, 1000), (1000, 512)] {
+        let spans: Vec<_> = (0..1000).map(|number| span(scope(number % scopes))).collect();
+        let trace = json!({"traceID": TRACE, "processes": {"p": process}, "spans": spans});
+        let batch = read(trace.to_string());
+        assert_eq!((batch.records.len(), batch.rejected), (kept, 1000 - kept));
+    }
+}
+
+#[test]
+fn a_status_message_is_text_however_it_was_typed() {
+    let tags = json!([{"key": "otel.status_description", "type": "int64", "value": 503}]);
+    let span =
+        json!({"traceID": TRACE, "spanID": "1", "startTime": 1, "duration": 1, "tags": tags});
+    let records = clean(json!({"traceID": TRACE, "spans": [span]}).to_string());
+    assert_eq!(records[0].as_span().unwrap().status.message.as_str(), Some("503"));
+}

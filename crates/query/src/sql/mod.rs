@@ -53,7 +53,7 @@ const MAX_TOKENS: usize = 2000;
 /// These make a value of any size from a short query, outside the memory limit.
 const UNBOUNDED_FUNCTIONS: [&str; 3] = ["repeat", "lpad", "rpad"];
 /// Others wait their turn, so that memory is bounded however many ask.
-static RUNNING: Semaphore = Semaphore::const_new(2);
+static RUNNING: Semaphore = Semaphore::const_new(3);
 
 /// Queries have threads of their own, so that a heavy one does not delay acknowledgements.
 static THREADS: LazyLock<Runtime> = LazyLock::new(|| {

@@ -39,6 +39,8 @@ const API_PREFIXES: [&str; 6] = ["/api", "/v1", "/jaeger", "/mcp", "/oauth", "/g
 /// sees the answer.
 const DRAINING: std::time::Duration = std::time::Duration::from_secs(2);
 
+const READERS_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
 /// The method and path of every route, on either port.
 pub fn declared_routes() -> impl Iterator<Item = (&'static str, &'static str)> {
     ROUTES.iter().map(|(method, path, ..)| (*method, *path))
@@ -65,10 +67,20 @@ pub async fn check(State(app): AppState, mut request: Request, next: Next) -> Re
         _ => None,
     };
     request.extensions_mut().insert(caller.clone());
-    let logger = app.clone();
-    let answer = async move |request| match allowed {
-        Ok(()) => next.run(request).await,
-        Err(problem) => refuse(&app, request, problem).await,
+    let (logger, project) = (app.clone(), caller.project.clone());
+    // Each of these may hold a whole workflow. MCP's tools take their turns as requests of their own.
+    let reads =
+        matches!(permission, Permission::Read | Permission::Investigate | Permission::Evidence)
+            && request.uri().path() != "/mcp";
+    let answer = async move |request| {
+        let turn = match allowed {
+            Ok(()) if reads => app.reads.take(&project, 1, READERS_PATIENCE).await.map(Some),
+            allowed => allowed.map(|()| None),
+        };
+        match turn {
+            Ok(_turn) => next.run(request).await,
+            Err(problem) => refuse(&app, request, problem).await,
+        }
     };
     match action {
         Some(action) => trail::audited(logger, caller, action, request, answer).await,

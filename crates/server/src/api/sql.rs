@@ -93,7 +93,9 @@ async fn run_sql(
     Json(SqlQuery { query }): Json<SqlQuery>,
 ) -> Result<Response> {
     caller.trail.asked(&query);
-    let answer = sql::run(&app.view(&caller), &query, app.config.sql.limits()).await?;
+    let limits = app.config.sql.limits();
+    let _turn = app.sql_queries.take(&caller.project, 1, limits.time).await?;
+    let answer = sql::run(&app.view(&caller), &query, limits).await?;
     let file =
         |media_type, bytes: Vec<u8>| ([(header::CONTENT_TYPE, media_type)], bytes).into_response();
     Ok(match output.format {

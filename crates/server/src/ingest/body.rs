@@ -29,7 +29,7 @@ impl Buffered<'_> {
         {
             let mut buffered = limits.buffered.lock();
             if !buffered.has_room(&self.project, (2 * limits.max_request_size).max(32 << 20)) {
-                return Err(super::too_many_requests());
+                return Err(crate::turns::too_many_requests());
             }
             buffered.add(&self.project, chunk.len());
         }

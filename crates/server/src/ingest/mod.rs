@@ -7,7 +7,6 @@ pub mod body;
 pub mod grpc;
 pub mod http;
 mod reply;
-mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -22,17 +21,18 @@ use tracebaton_store::{Project, Shares};
 
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
+use crate::turns::{Turn, Turns};
 use crate::{App, Config};
 use body::Compression;
 use reply::Outcome;
-use turns::{Turn, Turns};
 
 /// Room is this many times a request's size, again so if it is compressed, and again at each try.
 const GROWTH: usize = 8;
+const ROOM_FOR_A_PROJECT: usize = 128 << 20;
 /// A request that needs more room than this is not worked on by a thread that serves others.
 const LONG_WORK: usize = 32 << 20;
 /// Well within an exporter's timeout.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(3);
 /// Once a project's other requests hold this much, one that would have to wait is refused at once.
 const MOST_WAITING: usize = 32 << 20;
 
@@ -51,7 +51,7 @@ pub struct Limits {
 impl Limits {
     pub fn new(config: &Config) -> Self {
         let max_request_size = config.max_request_size.as_u64().min(1 << 30) as usize;
-        Self { max_request_size, buffered: Mutex::default(), turns: Turns::new() }
+        Self { max_request_size, buffered: Mutex::default(), turns: Turns::new(ROOM_FOR_A_PROJECT) }
     }
 
     /// The memory that the records of one request may take.
@@ -87,10 +87,6 @@ impl Limits {
         }
         if cost > 2 * self.most_room() { Err(self.too_many_records()) } else { Ok(()) }
     }
-}
-
-fn too_many_requests() -> Problem {
-    Problem::unavailable("too many requests are under way")
 }
 
 impl App {
@@ -157,11 +153,9 @@ impl App {
     async fn take_turn(&self, project: &Project, room: usize, size: usize) -> Result<Turn<'_>> {
         let others = self.ingest.buffered.lock().of(project).saturating_sub(size);
         let patience = if others > MOST_WAITING { Duration::ZERO } else { PATIENCE };
-        let waiting = async {
-            let turn = self.ingest.turns.take(project, room).await;
-            self.store.admit(project).await.map(|()| turn)
-        };
-        Ok(tokio::time::timeout(patience, waiting).await.map_err(|_| too_many_requests())??)
+        let turn = self.ingest.turns.take(project, room, patience).await?;
+        self.store.admit(project).await?;
+        Ok(turn)
     }
 
     /// Makes records durable. The store masks them first.

@@ -47,6 +47,10 @@ impl OpenLock {
         Self { open: (!is_cluster).then(|| Open::new(numbers.clone()).into()), numbers }
     }
 
+    pub fn is_free(&self) -> bool {
+        self.open.as_ref().is_none_or(|open| open.try_lock().is_ok())
+    }
+
     pub async fn lock(&self) -> Locked<'_> {
         match &self.open {
             Some(open) => Locked::Here(open.lock().await),

@@ -27,6 +27,15 @@ fn a_trail_follows_a_value_however_it_is_written() {
 }
 
 #[test]
+fn an_empty_value_has_no_trail() {
+    let records = relay("Your limit is €15,000.", "€15,000", "Noted.", "").records();
+    for value in ["", " "] {
+        let trail = trail(&reconstruct(&records).unwrap(), &Rules::default(), &[], value);
+        assert!(trail.appearances.is_empty());
+    }
+}
+
+#[test]
 fn a_value_reaches_the_actions_taken_after_it_was_seen() {
     let mut s = Scenario::new();
     s.agent("clerk", |s| {

@@ -71,6 +71,19 @@ async fn a_client_that_trickles_is_let_go_but_a_long_answer_is_not_cut_off() {
 }
 
 #[tokio::test]
+async fn a_client_that_does_not_read_its_answer_is_let_go() {
+    let server = Server::with_config("client_timeout = '5s'");
+    // More than the sockets' buffers hold.
+    let records = Scenario::new().tool("t", "", &"words ".repeat(3 << 20)).records();
+    server.send(&records).await;
+    let path = format!("/api/v1/traces/{}", records[0].trace_id().unwrap());
+    let request = format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n");
+    let mut deaf = connect(&server.url, &request).await;
+    deaf.read_exact(&mut [0]).await.unwrap();
+    eventually("it is closed", async || deaf.write_all(b"\r\n").await.err()).await;
+}
+
+#[tokio::test]
 async fn unused_connections_make_way_and_those_in_use_do_not() {
     let server = Server::with_config("max_connections = 8");
     let expecting = post("/v1/traces", 2).replace("\r\n\r\n", "\r\nexpect: 100-continue\r\n\r\n");
@@ -141,4 +154,20 @@ async fn a_project_whose_records_fill_the_memory_budget_keeps_out_only_itself() 
     std::fs::remove_file(obstacle).unwrap();
     let accepted = async || (send_as(&server, "noisy", &large(2)).await == 200).then_some(());
     eventually("there is room again", accepted).await;
+}
+
+#[tokio::test]
+async fn a_project_whose_reads_take_all_its_turns_keeps_out_only_itself() {
+    let (server, mut stalled) = (Server::start(), Vec::new());
+    for _ in 0..8 * std::thread::available_parallelism().unwrap().get() {
+        stalled.push(connect(&server.url, &post("/api/v1/sql", 100)).await);
+    }
+    let status = async |project| {
+        let request = server.request(reqwest::Method::GET, "/api/v1/stats");
+        request.header("x-tracebaton-project", project).send().await.unwrap().status().as_u16()
+    };
+    eventually("its turns are taken", async || (status("noisy").await == 503).then_some(())).await;
+    assert_eq!(status("quiet").await, 200);
+    drop(stalled);
+    assert_eq!(status("noisy").await, 200);
 }
