@@ -190,7 +190,7 @@ impl Store {
             Some((urls, partitions)) => {
                 let id = catalog.store_id().await?;
                 let streams = Streams::connect(urls, &id, partitions, &settings.cluster).await?;
-                (Journal::Stream(streams), Vec::new())
+                (Journal::Stream(streams.into()), Vec::new())
             }
             None => Journal::open(&files, settings.min_free_disk, intake.clone())?,
         };

@@ -34,7 +34,7 @@ impl Store {
     /// `None` unless other nodes may be using the store.
     pub(crate) fn cluster(&self) -> Option<(&Membership, &Streams)> {
         match &self.journal {
-            Journal::Stream(streams) => Some((self.membership.as_ref()?, streams)),
+            Journal::Stream(streams) => Some((self.membership.as_ref()?, streams.as_ref())),
             Journal::Files(_) => None,
         }
     }

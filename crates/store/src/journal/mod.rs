@@ -45,7 +45,7 @@ impl JournalFile {
 
 pub enum Journal {
     Files(mpsc::Sender<Command>),
-    Stream(Streams),
+    Stream(Box<Streams>),
 }
 
 impl Journal {
