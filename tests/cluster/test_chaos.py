@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).parents[2] / "benches/yardstick"))
 from dataset import Dataset, generate
 
 CONFIG = "seal_after = '2s'"
+LONGER_THAN_A_LEASE = 6
 
 
 def load(folder):
@@ -40,12 +41,8 @@ def export(nodes, body):
         time.sleep(0.1)
 
 
-def await_eviction(nodes):
-    def evictions():
-        return sum(it.log().count("evicted node") for it in nodes)
-
-    before = evictions()
-    eventually("it is evicted", lambda: evictions() > before)
+def evictions(nodes):
+    return sum(it.log().count("evicted node") for it in nodes)
 
 
 def faults(nodes):
@@ -55,11 +52,15 @@ def faults(nodes):
         yield
         node.start()
         yield
+    # The eviction of a killed node must not be taken for that of a paused one.
+    time.sleep(LONGER_THAN_A_LEASE)
     # The oldest node leads.
     for node in (nodes[2], nodes[0]):
+        before = evictions(nodes)
         node.signal(signal.SIGSTOP)
         yield
-        await_eviction(nodes)
+        time.sleep(LONGER_THAN_A_LEASE)
+        eventually("it is evicted", lambda before=before: evictions(nodes) > before)
         yield
         node.signal(signal.SIGCONT)
         eventually("it rejoins", lambda node=node: "rejoins" in node.log())

@@ -87,8 +87,9 @@ impl Catalog {
         if marks.is_empty() {
             return Ok(None);
         }
-        let next: Number = query("SELECT next FROM counter").scalar(&self.readers).await?;
-        let few = (64 * next / BLOCK).isqrt().max(next / BLOCK / 64);
+        let all: i64 =
+            query("SELECT count(*) FROM marks WHERE slot = 0").scalar(&self.readers).await?;
+        let few = (64 * all).isqrt().max(all / 64);
         let mut query = query("");
         for (index, Mark { slot, bits }) in marks.into_iter().enumerate() {
             query.push(if index == 0 { "" } else { " INTERSECT " });
