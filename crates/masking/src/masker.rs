@@ -7,6 +7,7 @@ use std::sync::Arc;
 use compact_str::ToCompactString;
 use tracebaton_model::{Attributes, Emitter, Log, Record, Span, Text, Value, Withheld, masked};
 
+use crate::detect::pair;
 use crate::detect::sensitivity::Sensitivity;
 use crate::field::Field;
 use crate::repeats::Repeats;
@@ -185,6 +186,11 @@ impl Masker {
                 *bytes = masked.into();
             }
             Value::Array(items) => {
+                if let [Value::Text(name), Value::Text(text)] = &mut items[..]
+                    && let Some(it) = self.sensitivity(name).filter(|it| pair::is_secret(*it, text))
+                {
+                    *text = self.replacement(it.kind(), text).into();
+                }
                 items.iter_mut().for_each(|item| self.value(key, sensitivity, item, place));
             }
             Value::Map(entries) => {

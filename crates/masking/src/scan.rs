@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tracebaton_model::masked;
 
-use crate::detect::{assignment, email, identifier, ip, number, pattern, token};
+use crate::detect::{assignment, email, identifier, ip, number, pair, pattern, token};
 use crate::field::{Field, Unit};
 use crate::nesting::Nesting;
 use crate::repeats::{Repeats, Short};
@@ -53,11 +53,12 @@ fn scan_unknown(field: Field, settings: &Settings, repeats: &Repeats) -> Vec<Fin
     finds
 }
 
-/// Whatever is built in has one of these bytes: a digit, `:`, `=`, `>` or `@`, or else the `-`,
-/// `_`, `A` or `B` of a token's prefix. Prose has few of them.
+/// Whatever is built in has one of these bytes: a digit, `:`, `=`, `>`, `@`, `(` or `[`, or else
+/// the `-`, `_`, `A` or `B` of a token's prefix. Prose has few of them.
 #[inline]
 fn is_trigger(byte: u8) -> bool {
-    (byte.wrapping_sub(b'0') <= b'B' - b'0') | (byte == b'-') | (byte == b'_')
+    let opens = (byte == b'(') | (byte == b'[');
+    (byte.wrapping_sub(b'0') <= b'B' - b'0') | (byte == b'-') | (byte == b'_') | opens
 }
 
 #[inline]
@@ -124,7 +125,7 @@ impl Scan<'_> {
         let unit = match field.bytes()[at] {
             b'-' | b'_' => return self.joint(from, at),
             // No escape holds these.
-            byte @ (b':' | b'=' | b'>' | b'@') => {
+            byte @ (b':' | b'=' | b'>' | b'@' | b'(' | b'[') => {
                 Unit { char: byte.into(), start: at, end: at + 1, depth: 0 }
             }
             _ => field.containing(at),
@@ -132,6 +133,7 @@ impl Scan<'_> {
         let find = match unit.char {
             '@' => token::url_password(field, unit).or_else(|| email::around(field, unit)),
             '>' => assignment::in_element(field, unit, self.settings),
+            '(' | '[' => pair::after(field, unit, self.settings),
             ':' | '=' => {
                 if let Some(end) = pseudonym_around(field.bytes(), at) {
                     return end;

@@ -6,6 +6,7 @@ pub(crate) mod email;
 pub(crate) mod identifier;
 pub(crate) mod ip;
 pub(crate) mod number;
+pub(crate) mod pair;
 pub(crate) mod pattern;
 pub(crate) mod sensitivity;
 pub(crate) mod token;

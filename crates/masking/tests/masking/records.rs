@@ -64,6 +64,8 @@ fn an_attributes_key_says_what_its_value_is() {
             Value::Array(vec!["Basic YTpi".into()]),
             r#"["[secret]"]"#,
         ),
+        ("header", Value::Array(vec!["cookie".into(), "id=7".into()]), r#"["cookie","[secret]"]"#),
+        ("fields", Value::Array(vec!["secret".into(), "name".into()]), r#"["secret","name"]"#),
         ("user.phone", Value::Int(4155550123), "[phone]"),
         ("value", Value::Int(4111111111111111), "[card]"),
         ("card.pin", Value::Int(1234), "[secret]"),

@@ -156,6 +156,22 @@ fn secrets_under_varied_keys() {
 }
 
 #[test]
+fn secrets_in_pairs() {
+    check(
+        "",
+        r#"
+        [(b'host', b'api'), (b'x-api-key', b'a8Kq2LmZ90')]  =>  [(b'host', b'api'), (b'x-api-key', b'[secret]')]
+        [["Authorization","Basic YTpi"],["Cookie", "id=7; a=b"]]  =>  [["Authorization","[secret]"],["Cookie", "[secret]"]]
+        "[\n  \"x-auth-token\",\n  \"letmein22\"\n]"  =>  "[\n  \"x-auth-token\",\n  \"[secret]\"\n]"
+        getenv("DB_PASSWORD", "hunter2222") set('pin', '1234')  =>  getenv("DB_PASSWORD", "[secret]") set('pin', '[secret]')
+        ('token', '9f8e7d6c5b4a39281706  =>  ('token', '[secret]
+        {"required": ["password", "username"], "tags": ["auth", "oauth2-client"]}
+        ["api_key", "s3_bucket"] ("password", "password2") ("enter a password", "a8Kq2LmZ90")
+        "#,
+    );
+}
+
+#[test]
 fn text_that_was_clean_under_one_key_is_masked_under_another() {
     let masker = masker("");
     let masked = ["order", "phone"].map(|key| kinds(&masker.mask_attribute(key, "555 0123")));
