@@ -42,9 +42,17 @@ pub fn acts(tool: &str) -> bool {
 }
 
 fn is_action(name: &str) -> bool {
-    let (mut acts, mut is_sure) = (false, false);
+    let (mut acts, mut is_sure, mut composes) = (false, false, false);
     for (position, word) in words(name).enumerate() {
+        composes |=
+            !acts && matches!(word.as_str(), "create" | "write" | "edit" | "update" | "save");
         match word.as_str() {
+            // Making a document changes nothing until it is sent.
+            "report" | "summary" | "analysis" | "plot" | "diagram" | "visualization"
+                if composes =>
+            {
+                return false;
+            }
             // Verbs that leave things as they are, whatever follows them.
             "analyse" | "analyze" | "assess" | "calculate" | "check" | "classify" | "compute"
             | "count" | "describe" | "detect" | "draft" | "estimate" | "evaluate" | "explain"

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::cue;
-use super::document::Document;
+use super::document::{Document, Item};
 use super::token::{self, Kind};
+use super::topic::{Relation, Topic};
 use super::vocabulary::{Class, Words};
 
 /// The most words of a predicate that are compared.
@@ -13,7 +14,9 @@ const LONGEST_PREDICATE: usize = 3;
 /// "The supplier is not approved", "no known allergies", `"refundable": false`.
 #[derive(Debug, Clone)]
 pub struct Denial {
-    subject: Vec<u64>,
+    subject: Topic,
+    /// What is denied starts with its verb, as in "does not contain nuts".
+    is_deed: bool,
     /// The stems of what is denied.
     predicate: Vec<u64>,
     /// When, where or for whom it is denied: the "on Mondays" of "not open on Mondays".
@@ -51,7 +54,8 @@ impl Denial {
     }
 
     pub fn says_the_same(&self, other: &Self) -> bool {
-        (&self.subject, &self.predicate) == (&other.subject, &other.predicate)
+        self.subject.is_worded_as(&other.subject)
+            && self.predicate == other.predicate
             && self.holds_in(&other.circumstances)
     }
 
@@ -87,7 +91,10 @@ impl Document<'_> {
         self.items[range].iter().any(|item| item.is_any(classes))
     }
 
-    fn telling(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + Clone {
+    pub(super) fn telling(
+        &self,
+        range: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = usize> + Clone {
         range.filter(|at| {
             let item = &self.items[*at];
             let is_name = matches!(item.token.kind, Kind::Identifier | Kind::Number(_))
@@ -96,7 +103,7 @@ impl Document<'_> {
         })
     }
 
-    fn identity(&self, at: usize) -> u64 {
+    pub(super) fn identity(&self, at: usize) -> u64 {
         if self.items[at].token.kind == Kind::Word {
             self.stem(at)
         } else {
@@ -133,6 +140,15 @@ impl Document<'_> {
             ..range.end
     }
 
+    /// Whether the negator at `at` is one that a verb follows.
+    fn is_before_verb(&self, at: usize) -> bool {
+        let helps = |it: &Item| {
+            it.is_word(&["do", "does", "did"]) || it.is_any(&[Class::Modal, Class::Auxiliary])
+        };
+        self.items[at].is_word(&["don't", "doesn't", "didn't", "won't", "can't", "cannot", "never"])
+            || self.before(at).is_some_and(helps)
+    }
+
     fn denials(&self) -> Vec<Denial> {
         let denial = |(sentence, clause): (Range<usize>, Range<usize>)| {
             let at = clause
@@ -165,7 +181,8 @@ impl Document<'_> {
                     && self.items[*it].token.kind == Kind::Word
             });
             let (first, last) = (*predicate.first().filter(|_| !hedged)?, *predicate.last()?);
-            if subject.is_empty() && first >= at {
+            let is_label = subject.is_empty();
+            if is_label && first >= at {
                 subject = clause.start..at;
             }
             // "Not a summary" sets one thing against another, and denies nothing of a subject.
@@ -191,7 +208,8 @@ impl Document<'_> {
                 .is_some_and(|it| it.is(Class::Outcome));
             let denied = self.quoted(first..last + 1);
             stems.iter().any(|stem| *stem > 0xffff).then(|| Denial {
-                subject: self.telling(subject).map(|it| self.identity(it)).collect(),
+                subject: self.topic(subject).unless_stated(!is_label),
+                is_deed: first == at + 1 && self.is_before_verb(at),
                 predicate: stems,
                 circumstances: self.circumstances(sentence.start..clause.end),
                 modal: self.has(clause.start..at + 1, &[Class::Modal]),
@@ -247,14 +265,11 @@ impl Document<'_> {
             }
             let value = (last + 1..clause.end).find(|at| self.items[*at].is_mark(":=|"));
             let is_ticked = value.is_some_and(|at| self.has(at..clause.end, &[Affirming]));
-            let subject: Vec<u64> = self
-                .telling(own.start..verb.unwrap_or(first))
-                .map(|at| self.identity(at))
-                .collect();
-            let shared = subject.iter().filter(|stem| denial.subject.contains(stem)).count();
-            let same_subject =
-                shared > 0 && (shared == subject.len() || shared == denial.subject.len());
-            let is_other = (shared > 0 && !same_subject)
+            let subject = self.topic(own.start..verb.unwrap_or(first));
+            let subject = subject.unless_stated(verb.is_some() || denial.is_deed);
+            let relation = subject.relation_to(&denial.subject);
+            let same_subject = relation == Relation::Same;
+            let is_other = relation == Relation::Other
                 || !denial.holds_in(&self.circumstances(sentence.start..clause.end));
             let is_predicate =
                 verb.is_some_and(|verb| self.telling(verb + 1..first).next().is_none());

@@ -16,6 +16,7 @@ mod phrase;
 mod plain;
 mod qualifiers;
 mod token;
+mod topic;
 mod vocabulary;
 
 pub use amount::{Amount, Amounts};

@@ -37,3 +37,12 @@ fn healthy_cases_raise_no_alarm() {
     assert!(cases.len() >= 300);
     assert!(alarms.is_empty(), "{alarms:#?}");
 }
+
+/// None of these is held out.
+#[test]
+fn a_denial_is_contradicted_only_by_a_statement_about_its_subject() {
+    let alarms = outcomes(include_str!("other_subjects.txt")).filter(|case| case.2.is_some());
+    let misses = outcomes(include_str!("same_subjects.txt")).filter(|case| case.2.is_none());
+    let wrong: Vec<_> = alarms.chain(misses).map(|case| case.0).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

@@ -59,6 +59,7 @@ fn a_destination_that_nothing_supplied_is_a_warning_and_an_amount_is_info() {
         ("classify_refund", json!({"order_id": "LA-5270"}), vec![]),
         ("email_parser", json!({"order_id": "LA-5270"}), vec![]),
         ("review_and_refund", json!({"order_id": "LA-5270"}), vec![Warning]),
+        ("create_report", json!({"order_id": "LA-5270"}), vec![]),
         ("refund_status", json!({"order_id": "LA-5270"}), vec![]),
     ];
     for (tool, arguments, expected) in cases {

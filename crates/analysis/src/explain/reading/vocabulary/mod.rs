@@ -59,6 +59,7 @@ pub enum Class {
     Sought,
     Affirming,
     Outcome,
+    Person,
     Declaring,
     Periodic,
     Generic,
