@@ -48,7 +48,9 @@ pub fn keys(record: &Record, mut found: impl FnMut(Key)) {
 pub fn response_key(record: &Record) -> Option<Key> {
     /// Shorter ids are counters, or a mock's.
     const SHORTEST: usize = 16;
-    response_id(record.attributes()).filter(|id| id.len() >= SHORTEST).map(Key::named)
+    // Some frameworks give a reply the id of its task, whose key is that of a workflow.
+    let key = |id| Key::named(&format!("\0reply {id}"));
+    response_id(record.attributes()).filter(|id| id.len() >= SHORTEST).map(key)
 }
 
 /// Returns whether there were any.

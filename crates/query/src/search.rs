@@ -7,7 +7,7 @@ use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::time::{Duration, Instant};
 
 use aho_corasick::AhoCorasick;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::WorkflowId;
@@ -121,33 +121,16 @@ impl Search {
     /// `every` is set, a trace gives only its first.
     pub async fn hits(&self, view: &View, limit: usize, every: bool) -> Result<Vec<Hit>> {
         let found = self.find(view, limit, every).await?;
-        let homes = found.iter().filter_map(|(record, ..)| join::home(record)).collect();
-        let filter =
-            WorkflowFilter { among: Some(homes), limit: Some(limit), ..Default::default() };
-        let workflows = view.store.workflows(&view.project, &filter).await?.items;
-        let by_trace =
-            workflows.iter().flat_map(|it| it.trace_ids.iter().map(move |id| (Key::from(*id), it)));
-        let mut by_key: HashMap<_, _> = by_trace.collect();
+        let homes: Vec<_> = found.iter().filter_map(|(record, ..)| join::home(record)).collect();
+        let workflows = view.store.names(&view.project, &homes).await?;
         let mut hits = Vec::new();
         for (record, field, snippet) in found {
-            let home = join::home(&record);
-            if let Some(key) = home.filter(|key| !by_key.contains_key(key)) {
-                // A log line that names its workflow or task, but no trace.
-                let filter = WorkflowFilter { among: Some(vec![key]), ..Default::default() };
-                let found = view.store.workflows(&view.project, &filter).await?.items.pop();
-                by_key.extend(
-                    workflows
-                        .iter()
-                        .find(|it| found.as_ref().is_some_and(|own| own.id == it.id))
-                        .map(|it| (key, it)),
-                );
-            }
-            let workflow = home.and_then(|key| by_key.get(&key));
+            let workflow = join::home(&record).and_then(|key| workflows.get(&key));
             let name = match &record {
                 Record::Span(span) => &span.name,
                 Record::Log(log) => log.event().unwrap_or("log"),
             };
-            let (workflow_id, workflow_name) = workflow.map(|it| (it.id, it.name.clone())).unzip();
+            let (workflow_id, workflow_name) = workflow.cloned().unzip();
             hits.push(Hit {
                 workflow_id,
                 workflow_name,

@@ -131,7 +131,8 @@ pub async fn points(
     });
     let query = format!(
         "WITH w AS (
-            SELECT *, date_bin(INTERVAL '{seconds} seconds', started_at) AS time FROM workflows
+            SELECT id, name, error_count, usage, agents, models,
+                date_bin(INTERVAL '{seconds} seconds', started_at) AS time FROM workflows
             WHERE started_at BETWEEN '{since}' AND '{until}'
         ), facts AS (
             SELECT time, {handoff} AS key, {volume} AS volume, {failed} AS errors, 0 AS findings,

@@ -22,6 +22,7 @@ mod problem;
 pub mod replay;
 mod rules_file;
 mod siem;
+mod streamed;
 mod tls;
 mod turns;
 mod ui;

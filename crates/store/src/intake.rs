@@ -80,8 +80,8 @@ impl Intake {
         self.held.send_replace(held);
     }
 
-    fn has_room(&self, project: &Project) -> bool {
-        self.held.borrow().has_room(project, self.budget)
+    fn has_room(&self, held: &Shares, project: &Project) -> bool {
+        held.has_room(project, self.budget)
     }
 
     /// Lets the control point's records have up to a quarter more than the budget, so that a flood
@@ -116,7 +116,7 @@ impl Store {
     /// refusing one costs nothing.
     pub async fn admit(&self, project: &Project) -> Result<()> {
         let mut held = self.intake.held.subscribe();
-        let room = held.wait_for(|held| held.has_room(project, self.intake.budget));
+        let room = held.wait_for(|held| self.intake.has_room(held, project));
         tokio::time::timeout(PATIENCE, room).await.map(drop).map_err(|_| Error::Busy)
     }
 
@@ -129,7 +129,8 @@ impl Store {
         if records.is_empty() {
             return Ok(());
         }
-        if !(self.intake.has_room(project) || self.intake.overdraws(project, &records)) {
+        let has_room = self.intake.has_room(&self.intake.held.borrow(), project);
+        if !(has_room || self.intake.overdraws(project, &records)) {
             self.admit(project).await?;
         }
         let screened = self.erasures_begun();

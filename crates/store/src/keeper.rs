@@ -1,11 +1,14 @@
 //! The store's background work. It runs when records arrive or a deadline falls, and not otherwise.
 
-use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::select;
 use itertools::Itertools;
-use tokio::task::block_in_place;
+use tokio::runtime::Handle;
+use tokio::task::{block_in_place, spawn_blocking};
+use tokio_util::sync::CancellationToken;
 
 use crate::journal::JournalFile;
 use crate::open::Open;
@@ -90,6 +93,7 @@ impl Store {
     #[boxed]
     async fn pass(&self, open: &mut Open) -> Result<Next> {
         self.catch_up(open).await?;
+        // Before sealed records are read back, so that no request is let into their room.
         self.reweigh(open);
         let now = Instant::now();
         let due = open.groups.values().filter(|it| it.check_at().is_some_and(|at| at <= now));
@@ -168,16 +172,19 @@ pub async fn uninterrupted<T: Send + 'static>(
     tokio::spawn(work).await.unwrap_or(Err(Error::Closed))
 }
 
-/// Runs the store's own work off the threads that serve requests, where even a millisecond of it
-/// can leave nobody watching the sockets.
+/// Runs the store's own work on a thread of its own. On one that serves requests, a millisecond of it
+/// can leave nobody watching the sockets, and each thread that it moved to would keep memory for it.
 ///
 /// A panic ends the process. What was open may be half changed, whereas the journal is whole, and a
 /// server without this work would take no more records and yet look alive.
 pub async fn in_background(work: impl Future<Output = ()> + Send + 'static) {
-    let mut work = Box::pin(work);
-    // A task of its own, so that nobody is left to hear of a panic that a runtime's end causes.
-    let work = tokio::spawn(poll_fn(move |context| block_in_place(|| work.as_mut().poll(context))));
-    if work.await.is_err_and(|ending| ending.is_panic()) {
+    let (runtime, dropped) = (Handle::current(), CancellationToken::new());
+    // A runtime's end drops this task, so the work stops, and nobody hears of a panic that it causes.
+    let _guard = dropped.clone().drop_guard();
+    let thread = spawn_blocking(move || {
+        runtime.block_on(select(pin!(dropped.cancelled()), Box::pin(work)));
+    });
+    if thread.await.is_err_and(|ending| ending.is_panic()) {
         tracing::error!("background work has failed; a restart recovers every acknowledged record");
         std::process::abort();
     }

@@ -72,8 +72,7 @@ pub use privacy::{
 pub use project::Project;
 pub use read::{Content, Stats, unless_too_large};
 pub use scan::Scan;
-pub use segment::Version;
-pub use segment::words::Phrase;
+pub use segment::{Phrase, Version};
 pub use shares::Shares;
 pub use storage::{ClusterSettings, NodeRole, Storage};
 pub use tables::{Piece, Selection, Snapshot, Table};

@@ -2,18 +2,18 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
+use futures::future::join_all;
 use itertools::Itertools;
 use tracebaton_model::{Record, Timestamp, Withheld};
 
-use crate::segment::{Candidates, Segment, Sieve};
+use crate::segment::{Candidates, Patterns, Segment};
 use crate::{Content, Phrase, Project, Result, Store, boxed};
 
 /// Extents are read in growing batches: a search that ends early reads little, a long one reads well.
 const FIRST_BATCH: usize = 32;
 const LARGEST_BATCH: usize = 512;
-/// So are segments' filters.
-const FIRST_PROBES: usize = 4;
-const MOST_PROBES: usize = 32;
+/// So many segments' filters are asked at once, which saves a bucket's round trips.
+const PROBES: usize = 16;
 
 /// What narrows a scan. It only rules workflows out, so the visitor must still test each record.
 pub struct Scan {
@@ -64,23 +64,21 @@ impl Store {
         // A long scan must not hold up compaction, so a segment may be replaced under it. What it
         // held is then in one that is new.
         let words = scan.phrases.iter().flat_map(Phrase::hashes).unique().collect_vec();
-        let mut visited = foldhash::HashSet::default();
+        let (mut visited, mut patterns) = (foldhash::HashSet::default(), Patterns::default());
         loop {
             let mut replaced = false;
             segments.retain(|it| it.overlaps(&scan.times) && visited.insert(it.id));
-            let (mut rest, mut size) = (&segments[..], FIRST_PROBES);
-            while let Some(some) =
-                rest.split_off(..size.min(rest.len())).filter(|it| !it.is_empty())
-            {
-                let candidates = self.segments.candidates(some, &words, scan.content).await;
-                for (segment, candidates) in some.iter().zip(candidates) {
-                    match self.scan_segment(segment, candidates, scan, visit).await? {
+            for some in segments.chunks(PROBES) {
+                let probes =
+                    some.iter().map(|it| self.segments.candidates(it, &words, scan.content));
+                for (segment, candidates) in some.iter().zip(join_all(probes.collect_vec()).await) {
+                    match self.scan_segment(segment, candidates, scan, &mut patterns, visit).await?
+                    {
                         Visit::Stopped => return Ok(()),
                         Visit::Finished => {}
                         Visit::Replaced => replaced = true,
                     }
                 }
-                size = MOST_PROBES.min(size * 4);
             }
             if !replaced {
                 return Ok(());
@@ -94,6 +92,7 @@ impl Store {
         segment: &Segment,
         candidates: Result<Option<Candidates>>,
         scan: &Scan,
+        patterns: &mut Patterns,
         visit: &mut Visitor<'_>,
     ) -> Result<Visit> {
         let _in_use = self.in_use.read().await;
@@ -101,7 +100,7 @@ impl Store {
         let mut extents = match candidates {
             Ok(Some(candidates)) if candidates.ordinals.is_empty() => return Ok(Visit::Finished),
             Ok(Some(candidates)) => {
-                sieve = Sieve::new(&scan.phrases, &candidates);
+                sieve = patterns.sieve(&scan.phrases, &candidates);
                 self.catalog.extents_at(segment.id, &candidates.ordinals).await?
             }
             Ok(None) => self.catalog.extents_in(&[segment.id]).await?,

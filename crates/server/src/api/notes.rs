@@ -9,7 +9,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::{HandoffId, distinct, join};
 use tracebaton_model::{
@@ -98,11 +97,7 @@ async fn list_notes(
     let reply = |record: &Record| Some((join::response_key(record)?, record.span_id()?));
     let replies: BTreeMap<_, _> = distinct(&records).into_iter().filter_map(reply).collect();
     let step_of = |record: &Record| replies.get(&join::response_key(record)?).copied();
-    let keys: Vec<_> = replies.keys().copied().collect();
-    let mut filed_apart = app.store.records_of_each(&caller.project, &keys, caller.content);
-    while let Some(more) = filed_apart.try_next().await? {
-        records.extend(more.into_iter().filter(|record| step_of(record).is_some()));
-    }
+    records.extend(app.store.evaluations_of(&caller.project, &records, caller.content).await?);
     let events = |record: &Record| -> Vec<Note> {
         let events = record.as_span().into_iter().flat_map(|span| &span.events);
         let events = events.filter(|event| event.name == EVALUATION_EVENT);

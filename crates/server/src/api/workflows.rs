@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::header;
-use axum::response::IntoResponse;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tracebaton_analysis::join::Key;
@@ -22,6 +21,7 @@ use utoipa_axum::routes;
 use super::parameters::{Query, parsed, time};
 use crate::caller::Caller;
 use crate::problem::{Problem, Result};
+use crate::streamed::Streamed;
 use crate::{App, AppState};
 
 /// Records in one line of an export, so that each line can be sent on as a request.
@@ -181,20 +181,19 @@ async fn export_records(
     State(app): AppState,
     caller: Caller,
     Path(id): Path<String>,
-) -> Result<impl IntoResponse> {
-    let records = app.workflow_records(&caller, &id).await?;
-    let mut lines = Vec::new();
-    block_in_place(|| {
-        let records = analysis::distinct(&records);
-        for signal in [Signal::Traces, Signal::Logs] {
-            let records = records.iter().filter(|record| record.signal() == signal);
-            for line in records.map(|it| (*it).clone()).collect::<Vec<_>>().chunks(EXPORT_LINE) {
-                json::encode(signal, line, &mut lines);
-                lines.push(b'\n');
-            }
+) -> Result<Streamed> {
+    let mut records = app.workflow_records(&caller, &id).await?;
+    records.extend(app.store.evaluations_of(&caller.project, &records, caller.content).await?);
+    let records = block_in_place(|| analysis::distinct(&records));
+    let mut answer = Streamed::new("application/jsonl");
+    for signal in [Signal::Traces, Signal::Logs] {
+        let records = records.iter().copied().filter(|record| record.signal() == signal);
+        for line in &records.cloned().chunks(EXPORT_LINE) {
+            let line = line.collect_vec();
+            answer.part(move |out| json::encode(signal, &line, out)).text("\n");
         }
-    });
-    Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
+    }
+    Ok(answer)
 }
 
 pub(super) fn no_such_step() -> Problem {

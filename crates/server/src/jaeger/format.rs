@@ -6,17 +6,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::ser::SerializeStruct;
-use tracebaton_model::{
-    self as model, Emitter, Record, SpanId, SpanKind, StatusCode, TraceId, Value,
-};
+use tracebaton_model::{self as model, Emitter, SpanId, SpanKind, StatusCode, TraceId, Value};
 
-#[derive(Serialize)]
-pub struct Trace<'a> {
-    #[serde(rename = "traceID")]
-    trace_id: TraceId,
-    spans: Vec<Span<'a>>,
-    processes: BTreeMap<String, Process<'a>>,
-}
+use crate::streamed::{Streamed, write_json};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,27 +56,32 @@ pub struct Tag<'a> {
     pub value: Cow<'a, Value>,
 }
 
-impl<'a> Trace<'a> {
-    /// `None` if there are no spans among the records.
-    pub fn of(records: &'a [Record]) -> Option<Self> {
-        let mut emitters: Vec<&Arc<Emitter>> = Vec::new();
-        let mut process_id = |emitter: &'a Arc<Emitter>| {
-            let same =
-                |it: &&Arc<Emitter>| Arc::ptr_eq(it, emitter) || it.resource == emitter.resource;
-            let index = emitters.iter().position(same).unwrap_or_else(|| {
-                emitters.push(emitter);
-                emitters.len() - 1
-            });
-            format!("p{}", index + 1)
+/// Adds a trace, given its spans, of which there is at least one.
+pub fn add_trace(answer: &mut Streamed, spans: Vec<Arc<model::Span>>) -> &mut Streamed {
+    let mut emitters: Vec<Arc<Emitter>> = Vec::new();
+    answer.text(format!(r#"{{"traceID":"{}","spans":"#, spans[0].trace_id));
+    answer.array(spans, |answer, span| {
+        let same = |it: &Arc<Emitter>| {
+            Arc::ptr_eq(it, &span.emitter) || it.resource == span.emitter.resource
         };
-        let spans = records.iter().filter_map(Record::as_span);
-        let spans: Vec<_> = spans.map(|span| Span::of(span, process_id(&span.emitter))).collect();
-        let processes = emitters.into_iter().zip(1..).map(|(emitter, number)| {
-            let tags = tags_of(&emitter.resource).filter(|tag| tag.key != "service.name").collect();
-            (format!("p{number}"), Process { service_name: emitter.service(), tags })
+        let index = emitters.iter().position(same).unwrap_or_else(|| {
+            emitters.push(span.emitter.clone());
+            emitters.len() - 1
         });
-        Some(Self { trace_id: spans.first()?.trace_id, spans, processes: processes.collect() })
-    }
+        answer.part(move |out| write_json(&Span::of(&span, process_id(index)), out))
+    });
+    let processes = move |out: &mut Vec<u8>| {
+        let processes = emitters.iter().enumerate().map(|(index, emitter)| {
+            let tags = tags_of(&emitter.resource).filter(|tag| tag.key != "service.name").collect();
+            (process_id(index), Process { service_name: emitter.service(), tags })
+        });
+        write_json(&processes.collect::<BTreeMap<_, _>>(), out);
+    };
+    answer.text(r#","processes":"#).part(processes).text("}")
+}
+
+fn process_id(index: usize) -> String {
+    format!("p{}", index + 1)
 }
 
 impl<'a> Span<'a> {

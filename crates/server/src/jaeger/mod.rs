@@ -13,7 +13,7 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tracebaton_model::{Record, Text, Timestamp, TraceId};
+use tracebaton_model::{Record, Span, Text, Timestamp, TraceId};
 use tracebaton_store::{Content, Scan};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -22,8 +22,9 @@ use utoipa_axum::routes;
 use crate::api::parameters::Query;
 use crate::caller::Caller;
 use crate::problem::Problem;
+use crate::streamed::{Streamed, write_json};
 use crate::{App, AppState};
-use format::Trace;
+use format::add_trace;
 use search::Search;
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
@@ -55,24 +56,30 @@ impl IntoResponse for Failure {
     }
 }
 
-fn envelope<T: Serialize>(data: impl IntoIterator<Item = T>) -> Answer {
-    #[derive(Serialize)]
-    struct Envelope<T> {
-        data: Vec<T>,
-        total: usize,
-        limit: u8,
-        offset: u8,
-        errors: (),
-    }
-    let data: Vec<_> = data.into_iter().collect();
-    Ok(Json(Envelope { total: data.len(), data, limit: 0, offset: 0, errors: () }).into_response())
+fn envelope<T>(data: Vec<T>, add: impl FnMut(&mut Streamed, T) -> &mut Streamed) -> Answer {
+    let rest = format!(r#","total":{},"limit":0,"offset":0,"errors":null}}"#, data.len());
+    let mut answer = Streamed::new("application/json");
+    answer.text(r#"{"data":"#).array(data, add).text(rest);
+    Ok(answer.into_response())
+}
+
+fn list<T: Serialize + Send + 'static>(items: impl IntoIterator<Item = T>) -> Answer {
+    envelope(Vec::from_iter(items), |answer, item| answer.part(move |out| write_json(&item, out)))
+}
+
+fn spans(records: Vec<Record>) -> Option<Vec<Arc<Span>>> {
+    let span = |record| match record {
+        Record::Span(span) => Some(span),
+        Record::Log(_) => None,
+    };
+    Some(records.into_iter().filter_map(span).collect::<Vec<_>>()).filter(|it| !it.is_empty())
 }
 
 /// List services.
 #[utoipa::path(get, path = "/jaeger/api/services", tag = "jaeger", responses((status = 200, body = Object)))]
 async fn jaeger_services(State(app): AppState, caller: Caller) -> Answer {
     let operations = app.store.operations(&caller.project).await?;
-    envelope(operations.into_iter().map(|(service, _)| service).collect::<BTreeSet<_>>())
+    list(operations.into_iter().map(|(service, _)| service).collect::<BTreeSet<_>>())
 }
 
 /// List a service's span names.
@@ -84,7 +91,7 @@ async fn jaeger_operations(
     Path(wanted): Path<String>,
 ) -> Answer {
     let operations = app.store.operations(&caller.project).await?.into_iter();
-    envelope(operations.filter(|(service, _)| *service == wanted).map(|(_, name)| name))
+    list(operations.filter(|(service, _)| *service == wanted).map(|(_, name)| name))
 }
 
 /// Find traces with a span that meets every condition.
@@ -99,7 +106,7 @@ async fn jaeger_search(
     let ids = search.run(&app, &caller).await?;
     ids.iter().for_each(|id| caller.trail.about(*id));
     let traces = app.store.traces(&caller.project, &ids, caller.content).await?;
-    envelope(traces.iter().filter_map(|records| Trace::of(records)))
+    envelope(traces.into_iter().filter_map(spans).collect(), add_trace)
 }
 
 /// Get a trace.
@@ -109,7 +116,7 @@ async fn jaeger_trace(State(app): AppState, caller: Caller, Path(id): Path<Strin
     // Jaeger leaves out leading zeroes.
     let id: TraceId = format!("{id:0>32}").parse().map_err(Problem::bad_request)?;
     let records = app.store.trace(&caller.project, id, caller.content).await?;
-    envelope([Trace::of(&records).ok_or_else(|| Problem::not_found("trace not found"))?])
+    envelope(vec![spans(records).ok_or_else(|| Problem::not_found("trace not found"))?], add_trace)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -151,5 +158,5 @@ async fn jaeger_dependencies(
     app.store.scan(&caller.project, &scan, count).await?;
     let link =
         |((parent, child), count)| json!({"parent": parent, "child": child, "callCount": count});
-    envelope(calls.into_iter().map(link))
+    list(calls.into_iter().map(link))
 }

@@ -3,13 +3,17 @@
 use tracebaton_ledger::Hash;
 
 use super::page::{bad_cursor, page_size};
-use super::sql::query;
+use super::sql::{Pool, Query, query};
 use super::{BATCH_ROWS, Catalog, Page, Transaction, to_json};
 use crate::{AuditEntry, AuditEvent, AuditFilter, Project, Result};
 
 impl Catalog {
     /// Outlasts the process at once, and a power cut from the next transaction on.
     pub async fn add_audit(&self, event: &AuditEvent) -> Result<()> {
+        // SQLite numbers entries in the order of their commits without being told to take turns.
+        if let Pool::Sqlite(_) = self.unsynced {
+            return insert(event).execute(&self.unsynced).await.map(drop);
+        }
         let mut transaction = self.begin_on(&self.unsynced).await?;
         transaction.add_audit(event).await?;
         transaction.commit().await
@@ -78,7 +82,10 @@ impl Catalog {
 
 impl Transaction {
     pub async fn add_audit(&mut self, event: &AuditEvent) -> Result<()> {
-        let insert = query("INSERT INTO audit (entry) VALUES ($1)").bind(to_json(event));
-        insert.execute(self.connection()).await.map(drop)
+        insert(event).execute(self.connection()).await.map(drop)
     }
+}
+
+fn insert(event: &AuditEvent) -> Query {
+    query("INSERT INTO audit (entry) VALUES ($1)").bind(to_json(event))
 }

@@ -32,6 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
+use quick_cache::sync::Cache;
 use tokio::sync::Notify;
 use tracebaton_model::{Timestamp, const_hex};
 
@@ -53,7 +54,7 @@ pub use sqlite::FILE;
 pub use summaries::{Listing, Summary, WorkflowFilter};
 pub use triage::{FindingStatus, Triaged};
 
-use crate::segment::Number;
+use crate::segment::{Number, Segment, SegmentId};
 use crate::{Result, boxed};
 use sql::{BATCH_ROWS, Connection, Pool, Query, Row, Tuple, Value, query};
 
@@ -67,6 +68,9 @@ const SCHEMA: &[&str] = &[
     include_str!("schema/control.sql"),
 ];
 
+/// Each takes 1 or 2 KiB.
+const KEPT_SEGMENT_ROWS: usize = 8192;
+
 #[derive(Clone)]
 pub struct Catalog {
     /// One connection, since transactions are serial.
@@ -76,6 +80,8 @@ pub struct Catalog {
     unsynced: Pool,
     /// Signals that the audit log has entries that the ledger lacks.
     pub audited: Arc<Notify>,
+    /// A segment's row never changes, and every search needs them all.
+    segment_rows: Arc<Cache<SegmentId, Arc<Segment>>>,
     /// The node whose lease every transaction needs, or zero.
     node: Arc<AtomicI64>,
 }
@@ -89,7 +95,9 @@ pub struct Transaction {
 
 impl Catalog {
     fn on(writer: Pool, readers: Pool, unsynced: Pool) -> Self {
-        Self { writer, readers, unsynced, audited: Arc::default(), node: Arc::default() }
+        let (segment_rows, audited, node) =
+            (Cache::new(KEPT_SEGMENT_ROWS).into(), Arc::default(), Arc::default());
+        Self { writer, readers, unsynced, audited, segment_rows, node }
     }
 
     /// The catalog at a PostgreSQL URL, or else in the data folder.

@@ -1,6 +1,10 @@
 //! The list of live segments, and where each workflow's records lie in them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::sql::{Row, query};
 use super::{Catalog, Condemnation, Transaction, nanos, to_json};
@@ -44,13 +48,24 @@ impl Catalog {
     }
 
     /// A project's segments, newest records first.
-    pub async fn segments(&self, project: &Project) -> Result<Vec<Segment>> {
-        let mut query = query(COLUMNS);
-        query
-            .push(" WHERE project = ")
-            .push_bind(project.as_str())
-            .push(" ORDER BY last_time DESC");
-        query.fetch_all(&self.readers).await?.iter().map(segment).collect()
+    pub async fn segments(&self, project: &Project) -> Result<Vec<Arc<Segment>>> {
+        loop {
+            let listed =
+                query("SELECT id FROM segments WHERE project = $1 ORDER BY last_time DESC");
+            let ids: Vec<SegmentId> = listed.bind(project.as_str()).scalars(&self.readers).await?;
+            let known = ids.iter().filter_map(|id| Some((*id, self.segment_rows.get(id)?)));
+            let mut found: HashMap<_, _> = known.collect();
+            let unknown = ids.iter().copied().filter(|id| !found.contains_key(id)).collect_vec();
+            for row in self.select_in(|| query(format!("{COLUMNS} WHERE id IN")), &unknown).await? {
+                let segment = Arc::new(segment(&row)?);
+                self.segment_rows.insert(segment.id, segment.clone());
+                found.insert(segment.id, segment);
+            }
+            // Unless one was replaced between the two queries.
+            if let Some(segments) = ids.iter().map(|id| found.remove(id)).collect() {
+                return Ok(segments);
+            }
+        }
     }
 
     pub async fn every_segment(&self) -> Result<Vec<Segment>> {

@@ -34,7 +34,7 @@ impl Catalog {
             .pragma("temp_store", "MEMORY");
         // Join keys are random, so the writer caches pages and folds its log back in seldom.
         let writer =
-            options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8192");
+            options.clone().pragma("cache_size", "-16384").pragma("wal_autocheckpoint", "8192");
         let writer = Pool::Sqlite(pool(1).connect_with(writer).await?);
         let unsynced = options.clone().synchronous(SqliteSynchronous::Normal);
         let unsynced = unsynced.pragma("wal_autocheckpoint", "8192");

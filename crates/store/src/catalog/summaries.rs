@@ -1,5 +1,6 @@
 //! One row for each workflow, from which lists and counts are drawn.
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::join::Key;
@@ -129,6 +130,14 @@ impl Catalog {
             summary.findings = due.remove(&summary.id).unwrap_or_default();
         }
         Ok(page)
+    }
+
+    pub async fn names(&self, numbers: &[Number]) -> Result<HashMap<Number, (WorkflowId, String)>> {
+        let select = || query("SELECT number, id, name FROM summaries WHERE number IN");
+        let rows = self.select_in(select, numbers).await?;
+        rows.iter()
+            .map(|row| Ok((row.get("number")?, (row.key("id")?, row.get("name")?))))
+            .collect()
     }
 
     /// Totals with nothing pending.

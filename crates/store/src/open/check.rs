@@ -238,6 +238,7 @@ fn check_group(
     if let Some(Some(workflow)) = &mut reading {
         precedents.lock().entry(group.project.clone()).or_default().judge(workflow);
         workflow.choices = Vec::new();
+        workflow.handoffs.shrink_to_fit();
     }
     let (complete, records) = (reading.is_some(), records.len());
     group.checked = Some(Checked { workflow: reading.flatten(), rules_version, complete, records });

@@ -13,7 +13,7 @@ use crate::catalog::{Listing, Publication, Revision};
 use crate::journal::Position;
 use crate::segment::Number;
 
-/// About what a group, its keys and its reading hold besides records, while it is being sealed.
+/// About what a group, its keys and its reading hold besides records and handoffs.
 const OVERHEAD: usize = 3 << 10;
 
 pub struct Group {
@@ -134,7 +134,9 @@ impl Group {
 
     /// The memory that it holds.
     pub fn weight(&self) -> usize {
-        OVERHEAD + self.fresh_weight + self.sealed.as_ref().map_or(0, |_| self.sealed_weight())
+        let handoffs = self.workflow().map_or(0, |it| size_of_val(&it.handoffs[..]));
+        let sealed = self.sealed.as_ref().map_or(0, |_| self.sealed_weight());
+        OVERHEAD + handoffs + self.fresh_weight + sealed
     }
 
     /// The sealed workflow whose number it keeps.

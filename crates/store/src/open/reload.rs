@@ -4,7 +4,6 @@
 //! their pages, so reading each by itself would cost several times what taking them in did, and an
 //! overloaded server would get slower.
 
-use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{GroupId, Open};
@@ -31,14 +30,11 @@ impl Store {
     async fn reload(&self, open: &mut Open, project: &Project, ids: &[GroupId]) -> Result<()> {
         let bases = ids.iter().flat_map(|id| &open.groups[id].bases).map(|base| base.number);
         let extents = self.catalog.extents_of(&bases.collect_vec()).await?;
-        let parts = self.segments.read(project, &extents, Content::Shown).await?;
-        let mut records = HashMap::<_, Vec<_>>::default();
-        for (extent, part) in extents.iter().zip(parts) {
-            records.entry(open.with_base(extent.workflow)).or_default().extend(part);
-        }
+        let mut sealed = self.segments.read_workflows(project, &extents, Content::Shown).await?;
         for id in ids {
-            let (group, records) =
-                (open.group(*id), records.remove(&Some(*id)).unwrap_or_default());
+            let group = open.group(*id);
+            let records =
+                group.bases.iter().filter_map(|base| sealed.remove(&base.number)).concat();
             group.sealed = Some(self.with_carried(project, &group.bases, records).await?);
         }
         Ok(())

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::survey::Survey;
 use super::tombstones::Tombstone;
-use super::{Affected, ErasureEffect, LogEntry, Scrubber, Target, random_id};
+use super::{Affected, ErasureEffect, LogEntry, Scrubber, Target};
 use crate::catalog::{Condemnation, Queue};
 use crate::keeper::uninterrupted;
 use crate::open::Open;
@@ -118,7 +118,7 @@ impl Store {
             self.numbers(&open, project, &gone).await?,
             self.numbers(&open, project, &mentioning).await?,
         );
-        let id = random_id(ErasureId::from_bytes);
+        let id = ErasureId::from_hash(tracebaton_ledger::random());
         let (reason, scrubber) = (format!("erasure {id}"), Scrubber::new(&sought, |_| true));
 
         let mut transaction = self.catalog.begin().await?;

@@ -6,7 +6,7 @@ use tracebaton_analysis::join::Key;
 use tracebaton_model::{Timestamp, TraceId, hex_id};
 use utoipa::ToSchema;
 
-use super::{Target, random_id};
+use super::Target;
 use crate::{Project, Result, Store, boxed, now};
 
 hex_id!(
@@ -35,7 +35,7 @@ impl Store {
     ) -> Result<Option<Hold>> {
         let affected = self.survey(project, target).await?.affected;
         let hold = Hold {
-            id: random_id(HoldId::from_bytes),
+            id: HoldId::from_hash(tracebaton_ledger::random()),
             reason: self.masker(project).await?.mask_text(reason).into_owned(),
             placed_at: now(),
             workflow_ids: affected.iter().filter_map(|it| it.workflow_id).collect(),

@@ -87,9 +87,3 @@ impl Store {
         futures::future::join(self.clone().keep_erasing(), self.keep_retaining()).await;
     }
 }
-
-/// An id of eight random bytes.
-fn random_id<T>(from_bytes: fn(&[u8]) -> Option<T>) -> T {
-    let random = getrandom::u64().expect("the system provides randomness");
-    from_bytes(&random.max(1).to_be_bytes()).expect("8 bytes, not all zero")
-}

@@ -1,5 +1,6 @@
 //! Finding the workflows that an erasure or a hold is about.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use foldhash::HashSet;
@@ -194,18 +195,29 @@ impl Store {
         going: Going,
     ) -> Result<Vec<Affected>> {
         let (mut seen, mut all) = (HashSet::default(), Vec::new());
-        for key in keys {
+        let mut waiting: VecDeque<_> = keys.into_iter().map(|key| (key, going)).collect();
+        while let Some((key, going)) = waiting.pop_front() {
             if seen.contains(&key) {
                 continue;
             }
             let records =
                 self.records_within(usize::MAX, project, &[key], Content::Shown).await?.remove(0);
+            let evaluations = self.evaluations_of(project, &records, Content::Hidden).await?;
             let Some(mut affected) = block_in_place(|| assess(records, sought, going)) else {
                 continue;
             };
             let workflow = self.workflow(project, key, Content::Hidden).await?;
             affected.workflow_id = workflow.map(|workflow| workflow.id);
             affected.holds = self.catalog.holds_on(project, &affected.keys).await?;
+            if affected.effect == ErasureEffect::Whole && affected.holds.is_empty() {
+                for key in evaluations.iter().filter_map(join::home).unique() {
+                    // It may have been looked at already, for what it mentions.
+                    if seen.remove(&key) {
+                        all.retain(|it: &Affected| !it.keys.contains(&key));
+                    }
+                    waiting.push_front((key, Going::All));
+                }
+            }
             seen.extend(affected.keys.iter().copied());
             all.push(affected);
         }

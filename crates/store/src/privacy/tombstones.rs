@@ -12,7 +12,7 @@ use tracebaton_masking::PseudonymKey;
 use tracebaton_model::{Origin, Record, Timestamp, hex_id};
 
 use crate::open::loose_key;
-use crate::segment::words;
+use crate::segment::{Phrase, words};
 
 hex_id!(
     /// The keyed hash of a join key, a word or an identity.
@@ -116,8 +116,7 @@ impl Tombstones {
     }
 
     fn hash(&self, bytes: &[u8]) -> Mark {
-        let hash = u128::from_le_bytes(self.hasher.hash(bytes).as_bytes());
-        Mark::from_bytes(&hash.max(1).to_le_bytes()).expect("16 bytes, not all zero")
+        Mark::from_hash(self.hasher.hash(bytes).as_bytes())
     }
 
     pub fn mark(&self, key: Key) -> Mark {
@@ -161,8 +160,7 @@ impl Tombstones {
         let identities =
             spellings.iter().flat_map(|text| self.identity_marks(text).into_iter().take(1));
         // A short number alone is in every workflow, so it counts only as an identity.
-        let distinctive =
-            spellings.iter().filter(|it| words::Phrase::verbatim(it).is_distinctive());
+        let distinctive = spellings.iter().filter(|it| Phrase::verbatim(it).is_distinctive());
         Subject {
             erased_at,
             identities: identities.collect(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::WorkflowId;
@@ -51,16 +52,26 @@ impl Store {
         project: &Project,
         keys: &[Key],
     ) -> Result<Vec<Number>> {
-        let sealed =
-            self.catalog.resolve(project, keys).await?.into_iter().map(|(_, it)| it.number);
-        let current =
-            |number| open.with_base(number).map_or(number, |id| open.groups[&id].number());
-        let unsealed = keys.iter().filter_map(|key| open.with_key(project, *key));
-        Ok(unsealed
-            .map(|id| open.groups[&id].number())
-            .chain(sealed.map(current))
-            .unique()
-            .collect())
+        let found = self.locate_each(open, project, keys).await?;
+        Ok(found.iter().flatten().map(|found| found.number(open)).unique().collect())
+    }
+
+    /// The id and name of the workflow that has each key, for those that one has.
+    #[boxed]
+    pub async fn names(
+        &self,
+        project: &Project,
+        keys: &[Key],
+    ) -> Result<HashMap<Key, (WorkflowId, String)>> {
+        let mut open = self.open.lock().await;
+        self.publish(&mut open, project).await?;
+        let found = self.locate_each(&open, project, keys).await?.into_iter().zip(keys);
+        let (numbers, keys): (Vec<_>, Vec<&Key>) =
+            found.filter_map(|(found, key)| Some((found?.number(&open), key))).unzip();
+        drop(open);
+        let names = self.catalog.names(&numbers).await?;
+        let named = |(key, number): (&Key, _)| Some((*key, names.get(&number)?.clone()));
+        Ok(keys.into_iter().zip(numbers).filter_map(named).collect())
     }
 
     #[boxed]

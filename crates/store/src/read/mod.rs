@@ -15,6 +15,7 @@ pub use records::unless_too_large;
 
 use crate::catalog::Revision;
 use crate::open::{GroupId, Open};
+use crate::segment::Number;
 use crate::{Project, Result, Store, WorkflowFilter, boxed};
 
 /// Whether an answer includes content.
@@ -31,6 +32,13 @@ pub enum Found {
 }
 
 impl Found {
+    fn number(&self, open: &Open) -> Number {
+        match self {
+            Self::Open(id) => open.groups[id].number(),
+            Self::Sealed(revision) => revision.number,
+        }
+    }
+
     /// Its sealed revisions and its unsealed records, to be read once the lock is let go.
     fn parts(self, open: &Open) -> (Vec<Revision>, Vec<Record>) {
         match self {
@@ -73,17 +81,18 @@ impl Store {
         project: &Project,
         key: Key,
     ) -> Result<Option<Found>> {
+        self.catch_up(open).await?;
         Ok(self.locate_each(open, project, &[key]).await?.remove(0))
     }
 
+    /// `open` must have caught up.
     #[boxed]
     async fn locate_each(
         &self,
-        open: &mut Open,
+        open: &Open,
         project: &Project,
         keys: &[Key],
     ) -> Result<Vec<Option<Found>>> {
-        self.catch_up(open).await?;
         let not_open = keys.iter().copied().filter(|key| open.with_key(project, *key).is_none());
         let sealed = self.catalog.resolve(project, &not_open.collect_vec()).await?;
         let found = |it: Revision| open.with_base(it.number).map_or(Found::Sealed(it), Found::Open);

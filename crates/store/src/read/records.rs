@@ -1,9 +1,9 @@
 //! The records of workflows and traces, sealed and open together.
 
-use foldhash::HashSet;
+use futures::TryStreamExt;
 use futures::stream::{self, BoxStream, StreamExt};
 use itertools::Itertools;
-use tracebaton_analysis::join::Key;
+use tracebaton_analysis::join::{self, Key};
 use tracebaton_model::{Record, TraceId, Withheld};
 
 use crate::catalog::Revision;
@@ -52,6 +52,19 @@ impl Store {
         stream::iter(keys.chunks(READ_TOGETHER)).then(read).flatten().boxed()
     }
 
+    /// The evaluations that name only a reply of one of these model calls, and so are filed apart.
+    #[boxed]
+    pub async fn evaluations_of(
+        &self,
+        project: &Project,
+        records: &[Record],
+        content: Content,
+    ) -> Result<Vec<Record>> {
+        let calls = records.iter().filter(|record| record.trace_id().is_some());
+        let replies = calls.filter_map(join::response_key).unique().collect_vec();
+        self.records_of_each(project, &replies, content).try_concat().await
+    }
+
     /// Fails if the workflows together weigh more than `limit`.
     #[boxed]
     pub(crate) async fn records_within(
@@ -74,7 +87,8 @@ impl Store {
         let mut turn = None;
         let (open, parts) = loop {
             let mut open = self.open.lock().await;
-            let found = self.locate_each(&mut open, project, keys).await?.into_iter();
+            self.catch_up(&mut open).await?;
+            let found = self.locate_each(&open, project, keys).await?.into_iter();
             let parts =
                 found.map(|it| it.map(|it| it.parts(&open)).unwrap_or_default()).collect_vec();
             match parts.iter().flat_map(|(bases, _)| bases).map(|base| base.weight).sum::<usize>() {
@@ -94,11 +108,11 @@ impl Store {
         let _in_use = self.in_use.read().await;
         drop(open);
 
-        let sealed = self.segments.read(project, &extents, content).await?;
+        let sealed = self.segments.read_workflows(project, &extents, content).await?;
         let whole = |(bases, mut fresh): (Vec<Revision>, Vec<Record>)| {
-            let bases: HashSet<_> = bases.iter().map(|base| base.number).collect();
-            let own = extents.iter().zip(&sealed).filter(|(it, _)| bases.contains(&it.workflow));
-            let mut records = own.flat_map(|(_, records)| records).cloned().collect_vec();
+            // Several keys may be of one workflow.
+            let own = bases.iter().filter_map(|base| sealed.get(&base.number));
+            let mut records = own.flatten().cloned().collect_vec();
             if !fresh.is_empty() {
                 drop_repeats(&records, &mut fresh);
             }

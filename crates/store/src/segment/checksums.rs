@@ -7,18 +7,20 @@
 //! ```
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+
+use super::Ranges;
 
 const BLOCK: u64 = 8 << 10;
 const MAGIC: &[u8; 4] = b"TBCS";
@@ -45,7 +47,7 @@ pub fn add_checksums(mut file: Vec<u8>) -> Vec<u8> {
 /// Reads a file, and fails where it is not as it was written.
 #[derive(Clone)]
 pub struct CheckedFile {
-    objects: Arc<dyn ObjectStore>,
+    objects: Arc<Ranges>,
     path: Path,
     footer: Bytes,
     body: u64,
@@ -62,11 +64,12 @@ fn damaged(cause: &str) -> ParquetError {
 }
 
 impl CheckedFile {
-    pub async fn open(objects: Arc<dyn ObjectStore>, path: Path) -> Result<Self> {
-        let size = objects.head(&path).await.map_err(external)?.size;
+    pub async fn open(objects: Arc<Ranges>, path: Path) -> Result<Self> {
+        let size = objects.size_of(&path).await.map_err(external)?;
         let last = async |count: u64| match size.checked_sub(count) {
             Some(start) if count > 0 => {
-                objects.get_range(&path, start..size).await.map_err(external)
+                let read = objects.read(&path, slice::from_ref(&(start..size))).await;
+                Ok(read.map_err(external)?.remove(0))
             }
             _ => Err(damaged("it is cut short")),
         };
@@ -102,7 +105,7 @@ impl CheckedFile {
             it.start / BLOCK * BLOCK..it.end.next_multiple_of(BLOCK).min(self.body)
         };
         let wide: Vec<_> = ranges.iter().map(widened).collect();
-        let fetched = self.objects.get_ranges(&self.path, &wide).await.map_err(external)?;
+        let fetched = self.objects.read(&self.path, &wide).await.map_err(external)?;
         let check = |((range, wide), bytes): ((Range<u64>, Range<u64>), Bytes)| {
             let sums = self.sums.as_chunks().0.iter().skip((wide.start / BLOCK) as usize);
             let mut blocks = bytes.chunks(BLOCK as usize).zip(sums);

@@ -11,6 +11,8 @@ pub mod derived;
 mod filter;
 mod json;
 mod pack;
+mod phrase;
+mod ranges;
 mod reader;
 mod remainder;
 pub mod rows;
@@ -20,10 +22,8 @@ pub mod words;
 mod writer;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::{Range, RangeInclusive};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -32,19 +32,20 @@ use itertools::Itertools;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
 use object_store::{ObjectStore, ObjectStoreExt};
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use tracebaton_ledger::Hash;
-use tracebaton_model::{Text, Timestamp};
+use tracebaton_model::{Signal, Text, Timestamp};
 
 pub use derived::{Reading, ReadingRows, Version};
 pub use filter::{Blocks, Candidates};
+pub use phrase::Phrase;
 pub use remainder::{KeptReading, Remainder};
-pub use sieve::Sieve;
+pub use sieve::Patterns;
 pub use writer::{Draft, Entry};
 
 use crate::catalog::Catalog;
 use crate::privacy::Screen;
 use crate::{Error, Project, Result, Storage, folder};
+use ranges::Ranges;
 
 /// The number that stands for a workflow inside the store. Unlike its id, it is small.
 pub type Number = i64;
@@ -85,6 +86,12 @@ pub struct Extent {
     pub content: Range<u64>,
 }
 
+impl Extent {
+    pub fn rows(&self, signal: Signal) -> Range<u64> {
+        if signal == Signal::Traces { self.spans.clone() } else { self.logs.clone() }
+    }
+}
+
 /// A service and the name of one of its spans.
 pub type Operation = (Text, Text);
 
@@ -112,6 +119,11 @@ impl Part {
         Self::ContentWords,
     ];
 
+    /// The table of these records.
+    pub fn of(signal: Signal) -> Self {
+        if signal == Signal::Traces { Self::Spans } else { Self::Logs }
+    }
+
     pub fn path(self, project: &Project, id: SegmentId) -> ObjectPath {
         let (folder, extension) = match self {
             Self::Spans => ("spans", "parquet"),
@@ -129,10 +141,8 @@ impl Part {
 
 pub struct Segments {
     objects: Arc<dyn ObjectStore>,
-    /// Where the objects are, unless in a bucket.
-    folder: Option<PathBuf>,
-    footers:
-        quick_cache::sync::Cache<(SegmentId, Part), (checksums::CheckedFile, ArrowReaderMetadata)>,
+    ranges: Arc<Ranges>,
+    footers: table::Footers,
     pub screen: Arc<Screen>,
 }
 
@@ -159,15 +169,16 @@ impl Segments {
     /// Changes nothing, so a server may be using them.
     pub fn inspect(storage: &Storage, data: &Path) -> Result<Self> {
         let folder = data.join("segments");
-        let (objects, folder): (Arc<dyn ObjectStore>, _) = match &storage.objects {
-            Some(url) => (Arc::new(bucket::connect(url)?), None),
-            None => (
-                Arc::new(LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true)),
-                Some(folder),
-            ),
+        let objects: Arc<dyn ObjectStore> = match &storage.objects {
+            Some(url) => Arc::new(bucket::connect(url)?),
+            None => Arc::new(LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true)),
         };
-        let footers = quick_cache::sync::Cache::new(1024);
-        Ok(Self { objects, folder, footers, screen: Arc::default() })
+        let ranges = match storage.objects {
+            Some(_) => Ranges::Bucket(objects.clone()),
+            None => Ranges::Folder(folder),
+        };
+        let (footers, screen) = (table::footers(), Arc::default());
+        Ok(Self { objects, ranges: ranges.into(), footers, screen })
     }
 
     /// Writes a segment's objects. It exists only once the catalog lists it.
@@ -196,27 +207,6 @@ impl Segments {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// Short ranges of many objects. `object_store` would hand each local one to another thread,
-    /// which takes ten times as long as reading it.
-    async fn read_each(
-        &self,
-        reads: Vec<(ObjectPath, Vec<Range<u64>>)>,
-    ) -> Vec<Result<Vec<Bytes>>> {
-        let Some(folder) = self.folder.clone() else {
-            let reads = reads.into_iter().map(|(path, ranges)| async move {
-                Ok(self.objects.get_ranges(&path, &ranges).await?)
-            });
-            return future::join_all(reads).await;
-        };
-        let read = move |(path, ranges): (ObjectPath, Vec<_>)| {
-            let path = folder.join(path.as_ref());
-            read_ranges(&path, &ranges).map_err(Error::io(&path))
-        };
-        let count = reads.len();
-        let read = tokio::task::spawn_blocking(|| reads.into_iter().map(read).collect());
-        read.await.unwrap_or_else(|_| (0..count).map(|_| Err(Error::Closed)).collect())
     }
 
     pub async fn delete(&self, segment: &Segment, parts: &[Part]) -> Result<()> {
@@ -253,16 +243,6 @@ impl Segments {
         let paths = stream::iter(source.list().await?.into_values().concat());
         Ok(paths.map(Ok).try_for_each_concurrent(8, copy).await?)
     }
-}
-
-fn read_ranges(path: &Path, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-    let mut file = File::open(path)?;
-    let read = |range: &Range<u64>| {
-        let mut bytes = vec![0; range.clone().count()];
-        file.seek(SeekFrom::Start(range.start))?;
-        file.read_exact(&mut bytes).map(|()| bytes.into())
-    };
-    ranges.iter().map(read).collect()
 }
 
 /// `object_store` stages a local write as `NAME#N`, and hides such files from its listings.

@@ -2,9 +2,10 @@
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
+use foldhash::HashMap;
 use tracebaton_model::{Record, Withheld};
 
-use super::{Extent, Part, Segments, pack, rows};
+use super::{Extent, Number, Part, Segments, pack, rows};
 use crate::{Content, Error, Project, Result, boxed};
 
 impl Segments {
@@ -21,6 +22,20 @@ impl Segments {
             self.screen.hide(project, records);
         }
         Ok(all)
+    }
+
+    /// The same, by the workflow that they are of.
+    pub async fn read_workflows(
+        &self,
+        project: &Project,
+        extents: &[Extent],
+        content: Content,
+    ) -> Result<HashMap<Number, Vec<Record>>> {
+        let mut workflows = HashMap::<_, Vec<_>>::default();
+        for (extent, records) in extents.iter().zip(self.read(project, extents, content).await?) {
+            workflows.entry(extent.workflow).or_default().extend(records);
+        }
+        Ok(workflows)
     }
 
     #[boxed]
@@ -84,7 +99,7 @@ impl Segments {
         if let Some(first) = filled().next() {
             let ranges: Vec<_> = filled().map(|extent| extent.content.clone()).collect();
             let path = Part::Content.path(project, first.segment);
-            frames = self.objects.get_ranges(&path, &ranges).await?.into_iter();
+            frames = self.ranges.read(&path, &ranges).await?.into_iter();
         }
         let frame = |extent: &Extent| (!extent.content.is_empty()).then(|| frames.next())?;
         Ok(extents.iter().map(frame).map(Option::unwrap_or_default).collect())

@@ -1,30 +1,38 @@
 //! Looks for a word in extents as they are stored. A filter's block covers many extents, and
 //! turning them all into records would be most of what a search for something rare costs.
 
+use foldhash::HashMap;
 use regex::bytes::Regex;
+use tracebaton_model::Signal;
 
 use super::filter::Candidates;
-use super::words::Phrase;
-use super::{Extent, Part, Segment, Segments, pack, rows};
+use super::{Extent, Part, Phrase, Segment, Segments, pack, rows};
 use crate::{Error, Result};
 
-pub struct Sieve {
-    pattern: Regex,
+/// An escape, a value in base64 or the Kelvin sign may stand for letters of any word.
+const DISGUISES: &str = r#"\\u00[3-7]|\\u212|"bytes":|\x{212a}"#;
+
+/// The patterns that one scan has needed, by the hash of their word.
+#[derive(Default)]
+pub struct Patterns(HashMap<u64, Option<Regex>>);
+
+pub struct Sieve<'a> {
+    pattern: &'a Regex,
     in_labels: bool,
     in_content: bool,
 }
 
-impl Sieve {
+impl Patterns {
     /// `None` unless the candidates' rarest word is one that is always stored as its letters.
-    pub fn new(phrases: &[Phrase], candidates: &Candidates) -> Option<Self> {
-        let word = phrases.iter().find_map(|phrase| phrase.word(candidates.rarest))?;
-        let is_typed = word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok();
-        if is_typed || !word.is_ascii() {
-            return None;
-        }
-        // An escape or a value in base64 may stand for any word.
-        let pattern = Regex::new(&format!(r#"(?i:{word})|\\u00[3-7]|\\u212|"bytes":"#)).ok()?;
-        Some(Self { pattern, in_labels: candidates.in_labels, in_content: candidates.in_content })
+    pub fn sieve(&mut self, phrases: &[Phrase], candidates: &Candidates) -> Option<Sieve<'_>> {
+        let Candidates { rarest, in_labels, in_content, .. } = *candidates;
+        let pattern = self.0.entry(rarest).or_insert_with(|| {
+            let is_typed = |word: &str| word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok();
+            let word = phrases.iter().find_map(|phrase| phrase.word(rarest));
+            let word = word.filter(|word| word.is_ascii() && !is_typed(word))?;
+            Regex::new(&format!("(?i-u:{word})|{DISGUISES}")).ok()
+        });
+        Some(Sieve { pattern: pattern.as_ref()?, in_labels, in_content })
     }
 }
 
@@ -34,21 +42,19 @@ impl Segments {
         &self,
         segment: &Segment,
         extents: &[Extent],
-        sieve: &Sieve,
+        sieve: &Sieve<'_>,
     ) -> Result<Vec<Extent>> {
         let (project, mut passed) = (&segment.project, vec![false; extents.len()]);
-        for part in [Part::Spans, Part::Logs].into_iter().filter(|_| sieve.in_labels) {
-            let rows_of =
-                |it: &Extent| if part == Part::Spans { &it.spans } else { &it.logs }.clone();
-            let ranges: Vec<_> = extents.iter().map(rows_of).collect();
+        for signal in [Signal::Traces, Signal::Logs].into_iter().filter(|_| sieve.in_labels) {
+            let ranges: Vec<_> = extents.iter().map(|extent| extent.rows(signal)).collect();
             if ranges.iter().all(|rows| rows.is_empty()) {
                 continue;
             }
-            let columns = Some(&rows::LABELS[..]);
+            let (part, columns) = (Part::of(signal), Some(&rows::LABELS[..]));
             let batches = self.read_columns(project, segment.id, part, columns, |_| ranges).await?;
-            let mut matches = batches.iter().flat_map(|it| rows::matching(it, &sieve.pattern));
+            let mut matches = batches.iter().flat_map(|it| rows::matching(it, sieve.pattern));
             for (extent, passed) in extents.iter().zip(&mut passed) {
-                let own = matches.by_ref().take(rows_of(extent).count());
+                let own = matches.by_ref().take(extent.rows(signal).count());
                 *passed |= own.filter(|matches| *matches).count() > 0;
             }
         }

@@ -15,12 +15,15 @@ use parquet::basic::{Compression, Encoding, LogicalType, Type, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
 
 use super::checksums::{CheckedFile, add_checksums};
 use super::{Extent, Part, Segment, SegmentId, Segments};
 use crate::{Error, FORMAT_VERSION, Project, Result, boxed};
 
 pub const PAGE_ROWS: usize = 1024;
+const FOOTER_MEMORY: u64 = 16 << 20;
 const VERSION_KEY: &str = "tracebaton.format";
 
 /// Columns with few distinct values. A reader of one row must read a column's whole dictionary,
@@ -105,6 +108,24 @@ fn properties(
     Ok(properties.build())
 }
 
+type Footer = (CheckedFile, ArrowReaderMetadata);
+
+/// Those of the files that were read last.
+pub type Footers = Cache<(SegmentId, Part), Footer, FooterMemory>;
+
+#[derive(Clone)]
+pub struct FooterMemory;
+
+impl Weighter<(SegmentId, Part), Footer> for FooterMemory {
+    fn weight(&self, _: &(SegmentId, Part), (_, footer): &Footer) -> u64 {
+        (footer.metadata().memory_size() + footer.schema().fields().size()) as u64
+    }
+}
+
+pub fn footers() -> Footers {
+    Cache::with_weighter(256, FOOTER_MEMORY, FooterMemory)
+}
+
 impl Segments {
     /// Some rows of one table. The ranges ascend and do not overlap.
     pub(super) async fn read_rows(
@@ -162,15 +183,10 @@ impl Segments {
     }
 
     #[boxed]
-    async fn footer(
-        &self,
-        project: &Project,
-        segment: SegmentId,
-        part: Part,
-    ) -> Result<(CheckedFile, ArrowReaderMetadata)> {
+    async fn footer(&self, project: &Project, segment: SegmentId, part: Part) -> Result<Footer> {
         let footer = async {
             let path = part.path(project, segment);
-            let file = CheckedFile::open(self.objects.clone(), path.clone());
+            let file = CheckedFile::open(self.ranges.clone(), path.clone());
             let mut file = file.await.map_err(failure(&path))?;
             let footer = ArrowReaderMetadata::load_async(&mut file, ArrowReaderOptions::new());
             let footer = footer.await.map_err(failure(&path))?;

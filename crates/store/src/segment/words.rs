@@ -170,6 +170,11 @@ pub fn each_hash(text: &str, mut visit: impl FnMut(u64)) {
     );
 }
 
+/// What a filter holds for one word, if anything.
+pub fn hash(word: &[u8]) -> Option<u64> {
+    Word::new(word).hash()
+}
+
 /// What a filter holds for a word of an attribute's key. A search does not look there, and would
 /// read every record if it met such words.
 pub fn in_key(hash: u64) -> u64 {
@@ -183,7 +188,7 @@ pub fn is_attached_number(text: &str, place: Range<usize>) -> bool {
         && is_short_number(word)
 }
 
-fn is_short_number(word: &[u8]) -> bool {
+pub fn is_short_number(word: &[u8]) -> bool {
     word.len() <= 4 && word.iter().all(u8::is_ascii_digit)
 }
 
@@ -210,83 +215,14 @@ fn stands_alone(letter: char) -> bool {
         | '\u{20000}'..='\u{3ffff}')
 }
 
-/// A word or a sequence of words to look for.
-#[derive(Debug, Clone, Default)]
-pub struct Phrase {
-    words: Vec<Vec<u8>>,
-    /// What a filter must hold.
-    hashes: Vec<u64>,
-}
-
-impl Phrase {
-    pub fn new(text: &str) -> Self {
-        let mut words = Vec::new();
-        each(text, |word, _| words.push(word.to_vec()));
-        Self { hashes: words.iter().filter_map(|word| Word::new(word).hash()).collect(), words }
-    }
-
-    /// For text whose short numbers are attached as they are here, which rules out far more.
-    pub(crate) fn verbatim(text: &str) -> Self {
-        let mut hashes = Vec::new();
-        each_hash(text, |hash| hashes.push(hash));
-        Self { hashes, ..Self::new(text) }
-    }
-
-    /// For a scan that is to find it in attributes' keys instead.
-    pub(crate) fn in_keys(self) -> Self {
-        Self { hashes: self.hashes.into_iter().map(in_key).collect(), ..self }
-    }
-
-    /// Whether it is more than one short number's worth of digits.
-    pub(crate) fn is_distinctive(&self) -> bool {
-        !is_short_number(&self.words.concat())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.words.is_empty()
-    }
-
-    pub fn words(&self) -> impl Iterator<Item = &[u8]> {
-        self.words.iter().map(Vec::as_slice)
-    }
-
-    pub(crate) fn hashes(&self) -> impl Iterator<Item = u64> {
-        self.hashes.iter().copied()
-    }
-
-    /// The word that one of its hashes is of, unless that is of a key or of two words together.
-    pub(crate) fn word(&self, hash: u64) -> Option<&str> {
-        str::from_utf8(self.words().find(|word| Word::new(word).hash() == Some(hash))?).ok()
-    }
-
-    /// Where its words first occur in `text`, in order and with no other word between them.
-    pub fn find(&self, text: &str) -> Option<Range<usize>> {
-        // Each attempt under way: where it began, and how many words have matched.
-        let (mut attempts, mut found) = (Vec::new(), None);
-        each(text, |word, place| {
-            if found.is_some()
-                || (attempts.is_empty() && self.words.first().is_none_or(|it| it != word))
-            {
-                return;
-            }
-            attempts.push((place.start, 0));
-            attempts.retain_mut(|(_, matched)| {
-                *matched += 1;
-                self.words[*matched - 1] == word
-            });
-            let whole = attempts.iter().find(|(_, matched)| *matched == self.words.len());
-            found = whole.map(|(start, _)| *start..place.end);
-        });
-        found
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<String> {
-        Phrase::new(text).words.into_iter().map(|word| String::from_utf8(word).unwrap()).collect()
+        let mut words = Vec::new();
+        each(text, |word, _| words.push(str::from_utf8(word).unwrap().into()));
+        words
     }
 
     #[test]
@@ -309,7 +245,7 @@ mod tests {
                     each_hash(&format!("{text}{separator} and more than sixteen"), |it| {
                         hashes.push(it)
                     });
-                    assert_eq!(hashes[..1], Phrase::new(word).hashes, "{text}{separator}");
+                    assert_eq!(Some(hashes[0]), hash(word.as_bytes()), "{text}{separator}");
                 }
             }
         }
@@ -345,13 +281,5 @@ mod tests {
             each(&text, |word, place| found.push((word.to_vec(), place)));
             assert_eq!(found, expected, "{text}");
         }
-    }
-
-    #[test]
-    fn a_phrase_needs_its_words_together() {
-        let phrase = Phrase::new("a a b");
-        assert_eq!(phrase.find("a a, A b"), Some(2..8));
-        assert_eq!(phrase.find("a a c b"), None);
-        assert_eq!(Phrase::new("年収").find(r"の\u5e74\u53ceは"), Some(3..15));
     }
 }

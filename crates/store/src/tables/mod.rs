@@ -62,7 +62,7 @@ pub struct Snapshot {
     store: Arc<Store>,
     project: Project,
     content: Content,
-    segments: Vec<Segment>,
+    segments: Vec<Arc<Segment>>,
     /// Readings that a later one has taken the place of.
     superseded: HashMap<SegmentId, Vec<ReadingRows>>,
     unsealed: Vec<Unsealed>,

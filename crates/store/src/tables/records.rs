@@ -1,7 +1,5 @@
 //! The `spans` and `logs` tables: the stored columns, and a few that are worked out as they are read.
 
-use std::ops::Range;
-use std::slice;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -41,10 +39,6 @@ pub fn schema(signal: Signal) -> SchemaRef {
     });
     let fields = [field("workflow_id", DataType::Utf8)].into_iter().chain(stored);
     Arc::new(Schema::new(fields.chain(made).collect_vec()))
-}
-
-fn rows_of(extent: &Extent, signal: Signal) -> Range<u64> {
-    if signal == Signal::Traces { extent.spans.clone() } else { extent.logs.clone() }
 }
 
 impl Snapshot {
@@ -109,8 +103,7 @@ impl Snapshot {
         let (needs_ids, needs_content) =
             (columns.contains(&"workflow_id"), columns.iter().any(|name| CONTENT.contains(name)));
         let words = selection.phrases.iter().flat_map(Phrase::hashes).collect_vec();
-        let candidates = segments.candidates(slice::from_ref(segment), &words, Content::Hidden);
-        let extents = match (extents, candidates.await.remove(0)) {
+        let extents = match (extents, segments.candidates(segment, &words, Content::Hidden).await) {
             (Some(extents), _) => Some(extents),
             (None, Ok(Some(it))) => Some(catalog.extents_at(segment.id, &it.ordinals).await?),
             (None, Ok(None)) if needs_ids || needs_content => {
@@ -146,12 +139,10 @@ impl Snapshot {
             columns.extend(["start_time", "end_time"]);
         }
         let ranges =
-            extents.as_ref().map(|it| it.iter().map(|extent| rows_of(extent, signal)).collect());
-        let part = if signal == Signal::Traces { Part::Spans } else { Part::Logs };
+            extents.as_ref().map(|it| it.iter().map(|extent| extent.rows(signal)).collect());
         let all = |total| ranges.unwrap_or_else(|| std::iter::once(0..total).collect());
-        let batches = self.read(segment.id, part, &columns, all).await?;
-        let mut ids =
-            extents.iter().flatten().flat_map(|it| rows_of(it, signal).map(|_| id_of(it)));
+        let batches = self.read(segment.id, Part::of(signal), &columns, all).await?;
+        let mut ids = extents.iter().flatten().flat_map(|it| it.rows(signal).map(|_| id_of(it)));
         let batch = |stored: RecordBatch| {
             let ids = needs_ids.then(|| id_column(ids.by_ref().take(stored.num_rows())));
             conform(&selection.schema, &stored, |name| match name {

@@ -69,4 +69,12 @@ async fn an_evaluation_that_names_only_a_reply_is_shown_on_its_model_call() {
     assert_eq!(json!([note["name"], note["span_id"]]), json!(["relevance", records[0].span_id()]));
     let listed = server.get("/api/v1/workflows").await;
     assert_eq!(listed["workflows"].as_array().unwrap().len(), 1);
+
+    let workflow = records[0].trace_id().unwrap();
+    let export = server.request(Method::GET, &format!("/api/v1/workflows/{workflow}/records"));
+    let export = export.send().await.unwrap().text().await.unwrap();
+    assert!(export.contains("relevance"), "{export}");
+    server.post("/api/v1/erasures", json!({"workflow": workflow})).await;
+    assert_eq!(server.get("/api/v1/search?q=relevance").await["hits"], json!([]));
+    assert_eq!(server.get("/api/v1/stats").await["logs"], 0);
 }

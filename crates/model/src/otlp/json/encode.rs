@@ -13,6 +13,11 @@ pub fn encode(signal: Signal, records: &[Record], out: &mut Vec<u8>) {
     });
 }
 
+/// Appends one element of a request's list: some records, of one signal, that share an emitter.
+pub fn encode_group(records: &[Record], out: &mut Vec<u8>) {
+    Writer(out).object(|out| resource_group(out, records));
+}
+
 fn resource_group(out: &mut Writer, records: &[Record]) {
     let (emitter, [_, scopes, list]) = (records[0].emitter(), lists(records[0].signal()));
     out.key("resource").object(|out| {

@@ -9,4 +9,4 @@ mod fields;
 
 pub(crate) use decode::Decoder;
 pub use decode::{decode, decode_within};
-pub use encode::encode;
+pub use encode::{encode, encode_group};

@@ -19,6 +19,7 @@ CREATE TABLE segments (
     content_blocks TEXT NOT NULL,
     operations TEXT NOT NULL
 );
+CREATE INDEX segments_by_time ON segments (project, last_time);
 
 CREATE TABLE extents (
     segment INTEGER NOT NULL,

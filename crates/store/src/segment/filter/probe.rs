@@ -1,10 +1,10 @@
-//! Asks segments' filters where some words may be.
+//! Asks a segment's filters where some words may be.
 
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
+use futures::future::try_join;
 use itertools::Itertools;
-use object_store::path::Path;
 
 use super::{Bucket, CONTENT, LABELS, Shape, buckets_in};
 use crate::segment::{Segment, Segments};
@@ -24,51 +24,40 @@ pub struct Candidates {
 type Holders = Vec<Vec<RangeInclusive<u32>>>;
 
 impl Segments {
-    /// An answer for each segment. With no words it is `None`, which stands for every extent.
+    /// With no words it is `None`, which stands for every extent.
     pub async fn candidates(
         &self,
-        segments: &[Segment],
+        segment: &Segment,
         words: &[u64],
         content: Content,
-    ) -> Vec<Result<Option<Candidates>>> {
-        let shapes = [LABELS, CONTENT];
-        let is_asked = |segment, shape: Shape| {
-            let is_shown = shape.part == LABELS.part || content == Content::Shown;
-            is_shown && !words.is_empty() && !shape.blocks(segment).0.is_empty()
-        };
-        let path = |segment: &Segment, shape: Shape| shape.part.path(&segment.project, segment.id);
-        let asked = segments.iter().cartesian_product(shapes).filter(|it| is_asked(it.0, it.1));
-        let reads = asked.map(|(segment, shape)| {
-            let rows = words.iter().map(|it| shape.row(shape.place(*it).0, shape.blocks(segment)));
-            (path(segment, shape), rows.map(|row| row.start as u64..row.end as u64).collect())
-        });
-        let mut rows = self.read_each(reads.collect()).await.into_iter();
-        let answer = |segment| {
-            let [labels, content] =
-                shapes.map(|shape| match is_asked(segment, shape).then(|| rows.next()).flatten() {
-                    Some(rows) => holders(shape, segment, &path(segment, shape), words, &rows?),
-                    None => Ok(vec![Vec::new(); words.len()]),
-                });
-            Ok(Candidates::of(words, &labels?, &content?))
-        };
-        segments.iter().map(answer).collect()
+    ) -> Result<Option<Candidates>> {
+        let in_content = if content == Content::Shown { words } else { &[] };
+        let (labels, mut content) = try_join(
+            self.holders(segment, LABELS, words),
+            self.holders(segment, CONTENT, in_content),
+        )
+        .await?;
+        content.resize(words.len(), Vec::new());
+        Ok(Candidates::of(words, &labels, &content))
     }
-}
 
-fn holders(
-    shape: Shape,
-    segment: &Segment,
-    path: &Path,
-    words: &[u64],
-    rows: &[Bytes],
-) -> Result<Holders> {
-    let of_word = |(word, row): (&u64, &Bytes)| {
-        let bits = shape.place(*word).1;
-        let holds = |bucket: &Bucket| bucket.iter().zip(bits).all(|(it, bits)| it & bits == bits);
-        let blocks = buckets_in(row, path)?.zip(shape.blocks(segment).ranges());
-        Ok(blocks.filter(|(bucket, _)| holds(bucket)).map(|(_, extents)| extents).collect())
-    };
-    words.iter().zip(rows).map(of_word).collect()
+    async fn holders(&self, segment: &Segment, shape: Shape, words: &[u64]) -> Result<Holders> {
+        let blocks = shape.blocks(segment);
+        if words.is_empty() || blocks.0.is_empty() {
+            return Ok(vec![Vec::new(); words.len()]);
+        }
+        let path = shape.part.path(&segment.project, segment.id);
+        let rows = words.iter().map(|word| shape.row(shape.place(*word).0, blocks));
+        let rows = rows.map(|row| row.start as u64..row.end as u64).collect_vec();
+        let of_word = |(word, row): (&u64, Bytes)| {
+            let bits = shape.place(*word).1;
+            let holds =
+                |bucket: &Bucket| bucket.iter().zip(bits).all(|(it, bits)| it & bits == bits);
+            let blocks = buckets_in(&row, &path)?.zip(blocks.ranges());
+            Ok(blocks.filter(|(bucket, _)| holds(bucket)).map(|(_, extents)| extents).collect())
+        };
+        words.iter().zip(self.ranges.read(&path, &rows).await?).map(of_word).collect()
+    }
 }
 
 impl Candidates {
