@@ -22,6 +22,7 @@ pub use batch::{Batch, DecodeError};
 pub use code::{SpanKind, StatusCode};
 pub use content::{CONTENT_EVENT, EVALUATION_EVENT, is_content, shared_prefix};
 pub use id::{InvalidId, SpanId, TraceId};
+pub use json::Writer as JsonWriter;
 pub use key::AttributeKey;
 pub use record::{Emitter, Event, Link, Log, Origin, Receipt, Record, Signal, Span, Status};
 pub use time::Timestamp;

@@ -5,7 +5,6 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 
 /// Small enough to stay in the processor's cache until it is sent.
 const CHUNK: usize = 128 << 10;
@@ -45,20 +44,17 @@ impl Streamed {
     }
 }
 
-pub fn write_json(value: &impl Serialize, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, value).expect("every key is text");
-}
-
 impl IntoResponse for Streamed {
     fn into_response(self) -> Response {
-        let mut parts = self.parts.into_iter();
+        let (mut parts, mut capacity) = (self.parts.into_iter(), 0);
         let mut chunks = std::iter::from_fn(move || {
-            let mut chunk = Vec::with_capacity(CHUNK + CHUNK / 2);
+            let mut chunk = Vec::with_capacity(capacity);
             while chunk.len() < CHUNK
                 && let Some(write) = parts.next()
             {
                 write(&mut chunk);
             }
+            capacity = chunk.capacity().min(4 * CHUNK);
             (!chunk.is_empty()).then_some(chunk)
         });
         let body = match chunks.next().unwrap_or_default() {

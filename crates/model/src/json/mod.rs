@@ -4,12 +4,14 @@
 //! [`Problem`], so that the record holding it can be rejected without its neighbours.
 
 mod repair;
+mod writer;
 
 use std::fmt;
 
 use jiter::{Jiter, Peek};
 pub use jiter::{JiterError as Syntax, JiterResult as Read};
 pub use repair::repair;
+pub use writer::Writer;
 
 use crate::allowance::Allowance;
 use crate::{Attributes, MAX_NESTING, Text, Value};

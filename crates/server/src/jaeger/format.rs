@@ -1,55 +1,11 @@
 //! Spans in Jaeger's JSON model, mapped as OpenTelemetry's Jaeger translator maps them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde::ser::SerializeStruct;
-use tracebaton_model::{self as model, Emitter, SpanId, SpanKind, StatusCode, TraceId, Value};
+use tracebaton_model::{Attributes, Emitter, JsonWriter, Span, SpanKind, StatusCode, Value};
 
-use crate::streamed::{Streamed, write_json};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Process<'a> {
-    service_name: &'a str,
-    tags: Vec<Tag<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Span<'a> {
-    #[serde(rename = "traceID")]
-    trace_id: TraceId,
-    #[serde(rename = "spanID")]
-    span_id: SpanId,
-    #[serde(rename = "processID")]
-    process_id: String,
-    operation_name: &'a str,
-    references: Vec<Reference>,
-    /// In microseconds, as is `duration`.
-    start_time: u64,
-    duration: u64,
-    tags: Vec<Tag<'a>>,
-    logs: Vec<Log<'a>>,
-}
-
-#[derive(Serialize)]
-struct Reference {
-    #[serde(rename = "refType")]
-    kind: &'static str,
-    #[serde(rename = "traceID")]
-    trace_id: TraceId,
-    #[serde(rename = "spanID")]
-    span_id: SpanId,
-}
-
-#[derive(Serialize)]
-struct Log<'a> {
-    timestamp: u64,
-    fields: Vec<Tag<'a>>,
-}
+use crate::streamed::Streamed;
 
 pub struct Tag<'a> {
     pub key: &'a str,
@@ -57,68 +13,84 @@ pub struct Tag<'a> {
 }
 
 /// Adds a trace, given its spans, of which there is at least one.
-pub fn add_trace(answer: &mut Streamed, spans: Vec<Arc<model::Span>>) -> &mut Streamed {
+pub fn add_trace(answer: &mut Streamed, spans: Vec<Arc<Span>>) -> &mut Streamed {
     let mut emitters: Vec<Arc<Emitter>> = Vec::new();
     answer.text(format!(r#"{{"traceID":"{}","spans":"#, spans[0].trace_id));
     answer.array(spans, |answer, span| {
         let same = |it: &Arc<Emitter>| {
             Arc::ptr_eq(it, &span.emitter) || it.resource == span.emitter.resource
         };
-        let index = emitters.iter().position(same).unwrap_or_else(|| {
+        let process = emitters.iter().position(same).unwrap_or_else(|| {
             emitters.push(span.emitter.clone());
             emitters.len() - 1
         });
-        answer.part(move |out| write_json(&Span::of(&span, process_id(index)), out))
+        answer.part(move |out| JsonWriter(out).object(|out| write_span(out, &span, process)))
     });
-    let processes = move |out: &mut Vec<u8>| {
-        let processes = emitters.iter().enumerate().map(|(index, emitter)| {
-            let tags = tags_of(&emitter.resource).filter(|tag| tag.key != "service.name").collect();
-            (process_id(index), Process { service_name: emitter.service(), tags })
-        });
-        write_json(&processes.collect::<BTreeMap<_, _>>(), out);
+    let processes = move |out: &mut JsonWriter| {
+        for (process, emitter) in emitters.iter().enumerate() {
+            out.key(&process_id(process)).object(|out| write_process(out, emitter));
+        }
     };
-    answer.text(r#","processes":"#).part(processes).text("}")
+    answer.text(r#","processes":"#).part(|out| JsonWriter(out).object(processes)).text("}")
 }
 
 fn process_id(index: usize) -> String {
     format!("p{}", index + 1)
 }
 
-impl<'a> Span<'a> {
-    fn of(span: &'a model::Span, process_id: String) -> Self {
-        let reference = |kind, trace_id, span_id| Reference { kind, trace_id, span_id };
-        let parent = span.parent_id.map(|id| reference("CHILD_OF", span.trace_id, id));
-        let links = span
-            .links
-            .iter()
-            .filter_map(|it| Some(reference("FOLLOWS_FROM", it.trace_id?, it.span_id?)));
-        let log = |event: &'a model::Event| Log {
-            timestamp: event.time.0 / 1000,
-            fields: [Tag::new("event", event.name.as_str())]
-                .into_iter()
-                .chain(tags_of(&event.attributes))
-                .collect(),
-        };
-        Self {
-            trace_id: span.trace_id,
-            span_id: span.span_id,
-            process_id,
-            operation_name: &span.name,
-            references: parent.into_iter().chain(links).collect(),
-            start_time: span.start.0 / 1000,
-            duration: span.end.since(span.start).as_micros() as u64,
-            tags: tags_of(&span.attributes).chain(field_tags(span)).collect(),
-            logs: span.events.iter().map(log).collect(),
-        }
+fn write_process(out: &mut JsonWriter, emitter: &Emitter) {
+    let tags = tags_of(&emitter.resource).filter(|tag| tag.key != "service.name");
+    out.key("serviceName").text(emitter.service());
+    out.key("tags").objects(tags, write_tag);
+}
+
+/// Times are in microseconds.
+fn write_span(out: &mut JsonWriter, span: &Span, process: usize) {
+    let parent = span.parent_id.map(|id| ("CHILD_OF", span.trace_id, id));
+    let links =
+        span.links.iter().filter_map(|it| Some(("FOLLOWS_FROM", it.trace_id?, it.span_id?)));
+    out.key("traceID").text(span.trace_id.hex().as_str());
+    out.key("spanID").text(span.span_id.hex().as_str());
+    out.key("processID").text(&process_id(process));
+    out.key("operationName").text(&span.name);
+    out.key("references").objects(parent.into_iter().chain(links), |out, (kind, trace, span)| {
+        out.key("refType").text(kind);
+        out.key("traceID").text(trace.hex().as_str());
+        out.key("spanID").text(span.hex().as_str());
+    });
+    out.key("startTime").json(&(span.start.0 / 1000));
+    out.key("duration").json(&span.end.since(span.start).as_micros());
+    out.key("tags").objects(tags_of(&span.attributes).chain(field_tags(span)), write_tag);
+    out.key("logs").objects(&span.events, |out, event| {
+        let name = Tag::new("event", event.name.as_str());
+        out.key("timestamp").json(&(event.time.0 / 1000));
+        out.key("fields").objects([name].into_iter().chain(tags_of(&event.attributes)), write_tag);
+    });
+}
+
+fn write_tag(out: &mut JsonWriter, Tag { key, value }: Tag) {
+    let kind = match *value {
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "int64",
+        Value::Double(double) if double.is_finite() => "float64",
+        Value::Bytes(_) => "binary",
+        _ => "string",
+    };
+    out.key("key").text(key);
+    out.key("type").text(kind);
+    match value.as_str() {
+        Some(text) => out.key("value").text(text),
+        None if kind == "string" => out.key("value").text(&value.to_string()),
+        None => out.key("value").json(&value),
     }
 }
 
-pub fn tags_of(attributes: &model::Attributes) -> impl Iterator<Item = Tag<'_>> {
+pub fn tags_of(attributes: &Attributes) -> impl Iterator<Item = Tag<'_>> {
     attributes.iter().map(|(key, value)| Tag { key, value: Cow::Borrowed(value) })
 }
 
 /// The fields of a span that Jaeger has only as tags.
-pub fn field_tags(span: &model::Span) -> impl Iterator<Item = Tag<'_>> {
+pub fn field_tags(span: &Span) -> impl Iterator<Item = Tag<'_>> {
     let text = |key, text: &str| (!text.is_empty()).then(|| Tag::new(key, text));
     let status = ["", "OK", "ERROR"][span.status.code as usize];
     let message =
@@ -143,26 +115,5 @@ pub fn is_field(key: &str) -> bool {
 impl<'a> Tag<'a> {
     fn new(key: &'a str, value: impl Into<Value>) -> Self {
         Self { key, value: Cow::Owned(value.into()) }
-    }
-}
-
-impl Serialize for Tag<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let native = match &*self.value {
-            Value::Text(_) => Some("string"),
-            Value::Bool(_) => Some("bool"),
-            Value::Int(_) => Some("int64"),
-            Value::Double(double) if double.is_finite() => Some("float64"),
-            Value::Bytes(_) => Some("binary"),
-            _ => None,
-        };
-        let mut tag = serializer.serialize_struct("Tag", 3)?;
-        tag.serialize_field("key", self.key)?;
-        tag.serialize_field("type", native.unwrap_or("string"))?;
-        match native {
-            Some(_) => tag.serialize_field("value", &self.value)?,
-            None => tag.serialize_field("value", &self.value.to_string())?,
-        }
-        tag.end()
     }
 }

@@ -13,7 +13,7 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tracebaton_model::{Record, Span, Text, Timestamp, TraceId};
+use tracebaton_model::{JsonWriter, Record, Span, Text, Timestamp, TraceId};
 use tracebaton_store::{Content, Scan};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -22,7 +22,7 @@ use utoipa_axum::routes;
 use crate::api::parameters::Query;
 use crate::caller::Caller;
 use crate::problem::Problem;
-use crate::streamed::{Streamed, write_json};
+use crate::streamed::Streamed;
 use crate::{App, AppState};
 use format::add_trace;
 use search::Search;
@@ -64,7 +64,9 @@ fn envelope<T>(data: Vec<T>, add: impl FnMut(&mut Streamed, T) -> &mut Streamed)
 }
 
 fn list<T: Serialize + Send + 'static>(items: impl IntoIterator<Item = T>) -> Answer {
-    envelope(Vec::from_iter(items), |answer, item| answer.part(move |out| write_json(&item, out)))
+    envelope(Vec::from_iter(items), |answer, item| {
+        answer.part(move |out| JsonWriter(out).json(&item))
+    })
 }
 
 fn spans(records: Vec<Record>) -> Option<Vec<Arc<Span>>> {

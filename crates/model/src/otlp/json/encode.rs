@@ -1,8 +1,8 @@
 //! Records as JSON export requests.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
 
+use crate::json::Writer;
 use crate::otlp::{groups, lists};
 use crate::{Attributes, Log, Record, Signal, Span, Value};
 
@@ -43,14 +43,14 @@ fn span(out: &mut Writer, span: &Span) {
     out.key("spanId").json(&span.span_id);
     out.optional("traceState", &span.trace_state);
     out.optional("parentSpanId", &span.parent_id);
-    out.key("name").json(&span.name);
+    out.key("name").text(&span.name);
     out.key("kind").json(&(span.kind as u8));
     out.key("startTimeUnixNano").quoted(span.start.0);
     out.key("endTimeUnixNano").quoted(span.end.0);
     attributes(out, &span.attributes, span.dropped_attributes);
     out.optional_objects("events", &span.events, |out, event| {
         out.key("timeUnixNano").quoted(event.time.0);
-        out.key("name").json(&event.name);
+        out.key("name").text(&event.name);
         attributes(out, &event.attributes, event.dropped_attributes);
     });
     out.optional("droppedEventsCount", &span.dropped_events);
@@ -90,76 +90,26 @@ fn attributes(out: &mut Writer, attributes: &Attributes, dropped: u32) {
 }
 
 fn key_value(out: &mut Writer, (key, value): &(crate::AttributeKey, Value)) {
-    out.key("key").json(key);
+    out.key("key").text(key);
     out.key("value").object(|out| any_value(out, value));
 }
 
 fn any_value(out: &mut Writer, value: &Value) {
     match value {
         Value::Empty => {}
-        Value::Text(_) | Value::Withheld(_) => out.key("stringValue").json(value),
+        Value::Text(text) => out.key("stringValue").text(text),
+        Value::Withheld(why) => out.key("stringValue").text(why.label()),
         Value::Bool(flag) => out.key("boolValue").json(flag),
         Value::Int(int) => out.key("intValue").quoted(*int),
-        Value::Double(f64::INFINITY) => out.key("doubleValue").json("Infinity"),
-        Value::Double(f64::NEG_INFINITY) => out.key("doubleValue").json("-Infinity"),
+        Value::Double(f64::INFINITY) => out.key("doubleValue").text("Infinity"),
+        Value::Double(f64::NEG_INFINITY) => out.key("doubleValue").text("-Infinity"),
         Value::Double(_) => out.key("doubleValue").json(value),
-        Value::Bytes(bytes) => out.key("bytesValue").json(&BASE64_STANDARD.encode(bytes)),
+        Value::Bytes(bytes) => out.key("bytesValue").text(&BASE64_STANDARD.encode(bytes)),
         Value::Array(items) => {
             out.key("arrayValue").object(|out| out.key("values").objects(items, any_value));
         }
         Value::Map(map) => {
             out.key("kvlistValue").object(|out| out.key("values").objects(map.iter(), key_value));
-        }
-    }
-}
-
-/// Appends JSON to a buffer. The `optional` methods leave out default values.
-struct Writer<'a>(&'a mut Vec<u8>);
-
-impl Writer<'_> {
-    fn key(&mut self, name: &'static str) -> &mut Self {
-        let start: &[u8] = if self.0.ends_with(b"{") { b"\"" } else { b",\"" };
-        for part in [start, name.as_bytes(), b"\":"] {
-            self.0.extend_from_slice(part);
-        }
-        self
-    }
-
-    fn json(&mut self, value: &(impl Serialize + ?Sized)) {
-        serde_json::to_writer(&mut *self.0, value).expect("a scalar always serialises");
-    }
-
-    /// A 64-bit integer, as a string so that no reader rounds it.
-    fn quoted(&mut self, int: impl itoa::Integer) {
-        self.json(itoa::Buffer::new().format(int));
-    }
-
-    fn optional<T: Serialize + Default + PartialEq>(&mut self, name: &'static str, value: &T) {
-        if *value != T::default() {
-            self.key(name).json(value);
-        }
-    }
-
-    fn object(&mut self, write: impl FnOnce(&mut Self)) {
-        self.0.push(b'{');
-        write(self);
-        self.0.push(b'}');
-    }
-
-    fn objects<T>(&mut self, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
-        self.0.push(b'[');
-        for (index, item) in items.into_iter().enumerate() {
-            if index > 0 {
-                self.0.push(b',');
-            }
-            self.object(|out| write(out, item));
-        }
-        self.0.push(b']');
-    }
-
-    fn optional_objects<T>(&mut self, name: &'static str, items: &[T], write: fn(&mut Writer, &T)) {
-        if !items.is_empty() {
-            self.key(name).objects(items, |out, item| write(out, item));
         }
     }
 }
