@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
+use tracebaton_analysis::join;
 use tracebaton_model::{Origin, Record};
 
 use crate::journal::Position;
+use crate::segment::reading_weight;
 use crate::{Error, Project, Result, Shares, Store, boxed};
 
 /// Long enough for a seal to make room, and well within an exporter's timeout.
@@ -20,7 +23,7 @@ pub struct Delivery {
     pub place: std::ops::Range<Position>,
     /// Whether it was read back from the journal at start-up.
     pub replayed: bool,
-    /// The memory its records hold.
+    /// The memory that its records hold or, if that is more, the workflows that they may open.
     pub weight: usize,
 }
 
@@ -29,6 +32,8 @@ impl Delivery {
         let emitters = records.chunk_by(Record::shares_emitter).map(|run| run[0].emitter());
         let weight = records.iter().map(Record::memory_size).sum::<usize>()
             + emitters.map(|emitter| emitter.memory_size()).sum::<usize>();
+        let homes: HashSet<_> = records.iter().filter_map(join::home).collect();
+        let weight = weight.max(homes.len() * reading_weight(0));
         Self { project, records, place: 0..0, replayed: false, weight }
     }
 }

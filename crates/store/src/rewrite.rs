@@ -12,7 +12,8 @@ use crate::catalog::Revision;
 use crate::ledger::Revised;
 use crate::open::{Open, drop_repeats, has_lost_content};
 use crate::segment::{
-    Draft, Entry, Extent, KeptReading, Number, Part, Reading, Remainder, Segment, SegmentId,
+    Draft, Entry, Extent, KeptReading, Number, Part, Reading, ReadingRows, Remainder, Segment,
+    SegmentId,
 };
 use crate::{Content, Error, Project, Result, Store, boxed};
 
@@ -198,6 +199,8 @@ impl Store {
         let mut findings = findings.map(|it| it.finding).into_group_map_by(|it| it.workflow_id);
         let mut findings_of = |revision: &Revision| findings.remove(&revision.id?);
 
+        let readings = revisions.iter().filter_map(|it| it.reading.as_ref());
+        let readings_weight: usize = readings.map(ReadingRows::weight).sum();
         let is_touched = |number| touched.is_none_or(|touched| touched.contains(&number));
         let (extents, kept_extents): (Vec<_>, _) =
             extents.into_iter().partition(|it| is_touched(it.workflow));
@@ -206,7 +209,7 @@ impl Store {
 
         let mut by_workflow = BTreeMap::<_, Holding>::new();
         let records = self.segments.read_as_stored(project, &extents, Content::Shown).await?;
-        let decoded_weight = records.iter().flatten().map(Record::memory_size).sum();
+        let decoded_weight: usize = records.iter().flatten().map(Record::memory_size).sum();
         for (extent, records) in extents.iter().zip(records) {
             by_workflow.entry(extent.workflow).or_default().records.extend(records);
         }
@@ -234,7 +237,7 @@ impl Store {
                     findings,
                 })
             });
-            let weight = segments[0].weight.saturating_sub(decoded_weight);
+            let weight = segments[0].weight.saturating_sub(decoded_weight + readings_weight);
             let segment = Segment { weight, ..segments[0].clone() };
             let kept = self.segments.remainder(segment, kept_extents, readings.collect()).await?;
             remainder = Some((kept, kept_revisions));

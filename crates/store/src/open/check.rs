@@ -239,9 +239,11 @@ fn check_group(
         precedents.lock().entry(group.project.clone()).or_default().judge(workflow);
         workflow.choices = Vec::new();
         workflow.handoffs.shrink_to_fit();
+        workflow.findings.shrink_to_fit();
     }
     let (complete, records) = (reading.is_some(), records.len());
-    group.checked = Some(Checked { workflow: reading.flatten(), rules_version, complete, records });
+    group.checked =
+        Some(Checked { workflow: reading.flatten(), rules_version, complete, records }.into());
     if group.replayed {
         group.former_ids.extend(&group.keys);
     }

@@ -11,10 +11,7 @@ use super::GroupId;
 use crate::Project;
 use crate::catalog::{Listing, Publication, Revision};
 use crate::journal::Position;
-use crate::segment::Number;
-
-/// About what a group, its keys and its reading hold besides records and handoffs.
-const OVERHEAD: usize = 3 << 10;
+use crate::segment::{Number, reading_weight};
 
 pub struct Group {
     pub id: GroupId,
@@ -34,7 +31,7 @@ pub struct Group {
     pub reopened: bool,
     /// When it first differed from its last check.
     pub changed: Option<Instant>,
-    pub checked: Option<Checked>,
+    pub checked: Option<Box<Checked>>,
     /// When its findings next need writing to the catalog.
     pub publish_at: Option<Timestamp>,
     /// Whether a finding should not wait for its usual seal, in a cluster.
@@ -134,9 +131,10 @@ impl Group {
 
     /// The memory that it holds.
     pub fn weight(&self) -> usize {
-        let handoffs = self.workflow().map_or(0, |it| size_of_val(&it.handoffs[..]));
+        let handoffs = self.workflow().map_or(0, |it| it.handoffs.len());
+        let findings = self.workflow().map_or(0, |it| size_of_val(&it.findings[..]));
         let sealed = self.sealed.as_ref().map_or(0, |_| self.sealed_weight());
-        OVERHEAD + handoffs + self.fresh_weight + sealed
+        reading_weight(handoffs) + findings + self.fresh_weight + sealed
     }
 
     /// The sealed workflow whose number it keeps.

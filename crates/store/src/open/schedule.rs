@@ -93,7 +93,10 @@ impl Open {
         };
         let wanted =
             self.groups.values().filter(|it| pressed || overdue(it) || ripe(it) || half_quiet(it));
-        first_segment(wanted.sorted_by_key(|it| (!overdue(it), !ripe(it), it.touched)), settings)
+        first_segment(
+            wanted.sorted_by_cached_key(|it| (!overdue(it), !ripe(it), it.touched)),
+            settings,
+        )
     }
 
     fn hurry_at(&self, now: Instant) -> Instant {

@@ -48,6 +48,16 @@ impl ReadingRows {
     pub fn workflow_rows(&self) -> Range<u64> {
         self.workflow..self.workflow + 1
     }
+
+    pub fn weight(&self) -> usize {
+        reading_weight(self.handoffs.clone().count())
+    }
+}
+
+/// About the memory that a workflow with so many handoffs holds besides its records. Of one that is
+/// a single span, this is nearly all.
+pub const fn reading_weight(handoffs: usize) -> usize {
+    (3 << 10) + handoffs * size_of::<Handoff>()
 }
 
 #[derive(Serialize, ToSchema)]

@@ -35,7 +35,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use tracebaton_ledger::Hash;
 use tracebaton_model::{Signal, Text, Timestamp};
 
-pub use derived::{Reading, ReadingRows, Version};
+pub use derived::{Reading, ReadingRows, Version, reading_weight};
 pub use filter::{Blocks, Candidates};
 pub use phrase::Phrase;
 pub use remainder::{KeptReading, Remainder};
@@ -56,7 +56,7 @@ pub type SegmentId = i64;
 pub struct Segment {
     pub id: SegmentId,
     pub project: Project,
-    /// The memory that its records would hold.
+    /// The memory that its records and readings would hold.
     pub weight: usize,
     /// The earliest and latest [`tracebaton_model::Record::time`] in it.
     pub times: (Timestamp, Timestamp),

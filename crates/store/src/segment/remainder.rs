@@ -22,7 +22,7 @@ pub struct KeptReading {
 }
 
 pub struct Remainder {
-    /// Its weight is that of the remainder alone.
+    /// Its weight is that of the remainder's records alone.
     pub(super) segment: Segment,
     /// With the frame of each. They are the first extents of the new segment.
     pub(super) extents: Vec<(Extent, Bytes)>,

@@ -193,7 +193,9 @@ impl<'a> Writer<'a> {
         let (workflow, first) = self.reading_rows;
         let handoffs = first..first + handoffs as u64;
         self.reading_rows = (workflow + 1, handoffs.end);
-        self.readings.push(Some((number, ReadingRows { segment: self.id, workflow, handoffs })));
+        let rows = ReadingRows { segment: self.id, workflow, handoffs };
+        self.weight += rows.weight();
+        self.readings.push(Some((number, rows)));
     }
 
     fn finish(mut self) -> Result<Draft> {

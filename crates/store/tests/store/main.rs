@@ -1,5 +1,6 @@
 //! The store through its public interface, on real files.
 
+mod budget;
 mod endless;
 mod engines;
 mod fixture;
