@@ -87,3 +87,23 @@ async fn grafana_can_browse_search_and_open_traces() {
         json!([{"parent": "app", "child": "billing", "callCount": 2}])
     );
 }
+
+#[tokio::test]
+async fn a_trace_of_many_chunks_arrives_whole() {
+    let server = Server::start();
+    let text =
+        |n: usize| format!("{n} \"quoted\" \\ \0\u{1f}\n caf\u{e9} \u{1f600} ").repeat(n % 40);
+    let mut s = Scenario::new();
+    for n in 0..1500 {
+        s.span("step", |s| s).with("remark", text(n));
+    }
+    let records = s.records();
+    server.send(&records).await;
+
+    let id = records[0].trace_id().unwrap();
+    let mut answer = server.get(&format!("/jaeger/api/traces/{id}")).await;
+    let spans = answer["data"][0]["spans"].as_array_mut().unwrap();
+    spans.sort_by_key(|span| span["startTime"].as_u64());
+    let remarks = spans.iter().map(|span| span["tags"][0]["value"].as_str().unwrap());
+    assert!(remarks.eq((0..1500).map(text)));
+}
