@@ -186,17 +186,26 @@ impl Masker {
                 *bytes = masked.into();
             }
             Value::Array(items) => {
-                if let [Value::Text(name), Value::Text(text)] = &mut items[..]
-                    && let Some(it) = self.sensitivity(name).filter(|it| pair::is_secret(*it, text))
-                {
-                    *text = self.replacement(it.kind(), text).into();
-                }
+                self.pairs(items);
                 items.iter_mut().for_each(|item| self.value(key, sensitivity, item, place));
             }
             Value::Map(entries) => {
                 self.entries(entries, sensitivity.filter(|it| it.covers_objects()), place);
             }
             Value::Empty | Value::Bool(_) | Value::Withheld(_) => {}
+        }
+    }
+
+    /// Names and values in turn, as in Node's `rawHeaders`.
+    fn pairs(&self, items: &mut [Value]) {
+        let is_listed = items.len() > 2;
+        for pair in items.chunks_exact_mut(2) {
+            if let [Value::Text(name), Value::Text(text)] = pair
+                && let Some(sensitivity) = self.sensitivity(name).filter(|_| !name.contains(' '))
+                && pair::is_secret(sensitivity, text, is_listed)
+            {
+                *text = self.replacement(sensitivity.kind(), text).into();
+            }
         }
     }
 

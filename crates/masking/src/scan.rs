@@ -133,7 +133,7 @@ impl Scan<'_> {
         let find = match unit.char {
             '@' => token::url_password(field, unit).or_else(|| email::around(field, unit)),
             '>' => assignment::in_element(field, unit, self.settings),
-            '(' | '[' => pair::after(field, unit, self.settings),
+            '(' | '[' => pair::after(field, unit, &mut self.nesting, self.settings),
             ':' | '=' => {
                 if let Some(end) = pseudonym_around(field.bytes(), at) {
                     return end;

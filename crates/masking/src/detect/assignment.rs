@@ -193,7 +193,7 @@ fn is_literal(value: &str) -> bool {
 }
 
 /// Where the string that `open` starts ends: at its own closing quote, or with what encloses it.
-fn string_end(field: Field, open: Unit, nesting: &Nesting) -> usize {
+pub(super) fn string_end(field: Field, open: Unit, nesting: &Nesting) -> usize {
     field.extend(open.end, |unit| {
         let closes = match open.char {
             '"' => unit.char == '"' && unit.depth <= open.depth,

@@ -2,9 +2,11 @@
 
 use tracebaton_model::masked;
 
+use super::assignment::string_end;
 use super::sensitivity::{Sensitivity, scheme_len};
 use crate::Settings;
 use crate::field::{Field, Unit};
+use crate::nesting::Nesting;
 use crate::scan::Find;
 
 /// The bytes that a pair is judged by. Less than the margin that `repeats` leaves for reading ahead.
@@ -12,45 +14,55 @@ const READ_AHEAD: usize = 200;
 
 /// The second string after `bracket`, if the first is a sensitive key.
 #[inline]
-pub(crate) fn after(field: Field, bracket: Unit, settings: &Settings) -> Option<Find> {
+pub(crate) fn after(
+    field: Field,
+    bracket: Unit,
+    nesting: &mut Option<Box<Nesting>>,
+    settings: &Settings,
+) -> Option<Find> {
     let limit = bracket.start + READ_AHEAD;
+    let next = |from| {
+        field.after(from).take_while(|unit| unit.end < limit).find(|it| !it.char.is_whitespace())
+    };
+    let opening_quote = |from| match next(from)? {
+        // Python's prefixes of a string.
+        prefix @ Unit { char: 'b' | 'u', .. } => field.next(prefix.end).filter(is_quote),
+        unit => Some(unit).filter(is_quote),
+    };
+    let comma_after = |end| next(field.next(end).filter(is_quote)?.end).filter(|it| it.char == ',');
+
     let is_in_key = |unit: Unit| unit.end < limit && (unit.is_word() || "_-.".contains(unit.char));
-    let key_end = field.extend(opening_quote(field, bracket.end, limit)?.end, is_in_key);
-    let quote = field.next(key_end).filter(is_quote)?;
-    let comma = field.next(quote.end).filter(|unit| unit.char == ',')?;
+    let key_end = field.extend(opening_quote(bracket.end)?.end, is_in_key);
+    let comma = comma_after(key_end)?;
     let sensitivity = Sensitivity::of(&field.bytes()[..key_end], settings)?;
 
-    let start = opening_quote(field, comma.end, limit)?.end;
-    let end = field.extend(start, |unit| !is_quote(&unit) && unit.char != '\n');
-    let value: String = field.chars(start..end.min(limit)).collect();
-    is_secret(sensitivity, &value).then(|| Find::new(sensitivity.kind(), start..end))
+    let open = opening_quote(comma.end)?;
+    let nesting = nesting.get_or_insert_default();
+    nesting.advance(field, bracket.start);
+    let end = string_end(field, open, nesting);
+    let value: String = field.chars(open.end..end.min(limit)).collect();
+    let is_listed = bracket.char == '[' && comma_after(end).is_some();
+    is_secret(sensitivity, &value, is_listed).then(|| Find::new(sensitivity.kind(), open.end..end))
 }
 
 fn is_quote(unit: &Unit) -> bool {
     matches!(unit.char, '"' | '\'')
 }
 
-/// Python writes a `b` before the quote of bytes.
-fn opening_quote(field: Field, from: usize, limit: usize) -> Option<Unit> {
-    let units = field.after(from).take_while(|unit| unit.end < limit);
-    let mut units = units.skip_while(|unit| unit.char.is_whitespace()).peekable();
-    units.next_if(|unit| unit.char == 'b');
-    units.next().filter(is_quote)
-}
-
-/// A list of names starts alike, as in `["api_key", "s3_bucket"]`, so the value must look the part.
-pub(crate) fn is_secret(sensitivity: Sensitivity, value: &str) -> bool {
-    let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    let is_name = (digits <= 2 && value.contains('_') && !value.contains(char::is_uppercase))
+/// A list of names starts alike, as in `["api_key", "s3_bucket"]`, so the value must look the part,
+/// and more so if it `is_listed` among further items.
+pub(crate) fn is_secret(sensitivity: Sensitivity, value: &str, is_listed: bool) -> bool {
+    let odd = value.bytes().filter(|it| it.is_ascii_digit() || b"!@#$%^&*+=".contains(it)).count();
+    let is_name = (odd <= 2 && value.contains('_') && !value.contains(char::is_uppercase))
         || Sensitivity::built_in(value.as_bytes()).is_some();
-    let is_random = |shortest| {
-        digits > 0 && value.len() >= shortest && Sensitivity::IfRandom.covers(value.chars())
-    };
+    let is_word = value.contains(char::is_alphabetic) && !value.contains(char::is_whitespace);
+    let is_random = |shortest| odd > 0 && value.len() >= shortest && is_word && !is_name;
     masked::prefix_len(value.as_bytes()).is_none()
         && match sensitivity {
-            Sensitivity::IfCode | Sensitivity::IfCookie => sensitivity.covers(value.chars()),
+            Sensitivity::IfCookie => sensitivity.covers(value.chars()),
+            Sensitivity::IfCode => !is_listed && sensitivity.covers(value.chars()),
             _ if scheme_len(value.chars()).is_some() => true,
-            Sensitivity::IfRandom => is_random(16) && !is_name,
-            Sensitivity::Always | Sensitivity::Configured(_) => is_random(8) && !is_name,
+            Sensitivity::Always | Sensitivity::Configured(_) if !is_listed => is_random(8),
+            _ => is_random(16),
         }
 }

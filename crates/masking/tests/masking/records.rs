@@ -65,6 +65,11 @@ fn an_attributes_key_says_what_its_value_is() {
             r#"["[secret]"]"#,
         ),
         ("header", Value::Array(vec!["cookie".into(), "id=7".into()]), r#"["cookie","[secret]"]"#),
+        (
+            "headers",
+            Value::Array(["a", "b", "x-api-key", "9f8e7d6c5b4a39281706"].map(Into::into).into()),
+            r#"["a","b","x-api-key","[secret]"]"#,
+        ),
         ("fields", Value::Array(vec!["secret".into(), "name".into()]), r#"["secret","name"]"#),
         ("user.phone", Value::Int(4155550123), "[phone]"),
         ("value", Value::Int(4111111111111111), "[card]"),

@@ -165,6 +165,12 @@ fn secrets_in_pairs() {
         "[\n  \"x-auth-token\",\n  \"letmein22\"\n]"  =>  "[\n  \"x-auth-token\",\n  \"[secret]\"\n]"
         getenv("DB_PASSWORD", "hunter2222") set('pin', '1234')  =>  getenv("DB_PASSWORD", "[secret]") set('pin', '[secret]')
         ('token', '9f8e7d6c5b4a39281706  =>  ('token', '[secret]
+        [["password", "it's-a-Secret99"], ["pwd", "p@ss\"w0rd!x9"]]  =>  [["password", "[secret]"], ["pwd", "[secret]"]]
+        {"q": "[\"secret\", \"a8\\\"Kq2LmZ90\"]"}  =>  {"q": "[\"secret\", \"[secret]\"]"}
+        {"q": "('secret', 'a8Kq2LmZ90", "next": 1}  =>  {"q": "('secret', '[secret]", "next": 1}
+        (u'password' , u'P@ssword"!')  =>  (u'password' , u'[secret]')
+        ["x-api-key", "9f8e7d6c5b4a39281706", "host", "api"]  =>  ["x-api-key", "[secret]", "host", "api"]
+        ["password", "address1", "city"] ["pin", "2024", "x"]
         {"required": ["password", "username"], "tags": ["auth", "oauth2-client"]}
         ["api_key", "s3_bucket"] ("password", "password2") ("enter a password", "a8Kq2LmZ90")
         "#,
