@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::document::Document;
 use super::vocabulary::Class;
 
+const SINGULAR_VERBS: &[&str] =
+    &["is", "isn't", "was", "wasn't", "has", "hasn't", "does", "doesn't"];
+
 #[derive(Debug, Clone)]
 pub struct Topic {
     /// The stem of each telling word, and its key as written.
@@ -72,12 +75,16 @@ impl Document<'_> {
     pub(super) fn topic(&self, range: Range<usize>) -> Topic {
         let telling: Vec<usize> = self.telling(range.clone()).collect();
         let is_noun = |at: &usize| telling.contains(at) || self.items[*at].is(Class::Filler);
-        // A plural at the start of a sentence has a capital too.
+        // A plural at the start of a sentence has a capital too, but not the verb of "James is".
+        let is_plural = |at: usize| {
+            self.written(at).ends_with('s')
+                && !self.item(at + 1).is_some_and(|verb| verb.is_word(SINGULAR_VERBS))
+        };
         let is_name = |last: usize| {
             let is_capital = |at: &usize| self.written(*at).starts_with(char::is_uppercase);
             telling.iter().all(is_capital)
                 && (telling[0]..last).all(|at| is_capital(&at) || self.items[at].is_mark("."))
-                && (telling.len() > 1 || !self.written(last).ends_with('s'))
+                && (telling.len() > 1 || !is_plural(last))
         };
         let sort = match range.into_iter().rfind(is_noun) {
             Some(last) if self.items[last].is(Class::Person) => Sort::Person,
