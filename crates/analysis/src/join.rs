@@ -53,6 +53,12 @@ pub fn response_key(record: &Record) -> Option<Key> {
     response_id(record.attributes()).filter(|id| id.len() >= SHORTEST).map(key)
 }
 
+/// The keys of the replies that the records' own model calls got.
+pub fn reply_keys(records: &[Record]) -> Vec<Key> {
+    let calls = records.iter().filter(|record| record.trace_id().is_some());
+    calls.filter_map(response_key).unique().collect()
+}
+
 /// Returns whether there were any.
 fn named_keys(record: &Record, attributes: &Attributes, found: &mut dyn FnMut(Key)) -> bool {
     let mut any = false;

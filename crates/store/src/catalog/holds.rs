@@ -1,11 +1,12 @@
 //! Legal holds, and the keys that they attach to.
 
+use itertools::Itertools;
 use tracebaton_analysis::join::Key;
 
-use super::sql::query;
+use super::sql::{Row, query};
 use super::{Catalog, Transaction, to_json};
 use crate::privacy::{Hold, HoldId};
-use crate::{Project, Result};
+use crate::{Error, Project, Result};
 
 impl Catalog {
     /// Oldest first.
@@ -17,18 +18,27 @@ impl Catalog {
 
     /// The holds on any of these keys, each once.
     pub async fn holds_on(&self, project: &Project, keys: &[Key]) -> Result<Vec<HoldId>> {
+        let held = self.held_among(project, keys).await?;
+        Ok(held.into_iter().map(|(_, hold)| hold).sorted().dedup().collect())
+    }
+
+    /// Each hold on each of these keys.
+    pub async fn held_among(&self, project: &Project, keys: &[Key]) -> Result<Vec<(Key, HoldId)>> {
         let select = || {
-            let mut query = query("SELECT hold FROM held_keys WHERE project = ");
+            let mut query = query("SELECT key, hold FROM held_keys WHERE project = ");
             query.push_bind(project.as_str()).push(" AND key IN");
             query
         };
         let keys: Vec<_> = keys.iter().map(|key| *key.as_bytes()).collect();
         let rows = self.select_in(select, &keys).await?;
-        let mut holds: Vec<_> =
-            rows.iter().filter_map(|row| HoldId::from_bytes(row.get("hold").ok()?)).collect();
-        holds.sort();
-        holds.dedup();
-        Ok(holds)
+        let held = |row: &Row| {
+            let hold = HoldId::from_bytes(row.get("hold")?);
+            Ok((
+                row.key("key")?,
+                hold.ok_or_else(|| Error::damaged("the catalog")("a hold's id is not 8 bytes"))?,
+            ))
+        };
+        rows.iter().map(held).collect()
     }
 }
 

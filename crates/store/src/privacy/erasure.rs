@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tracebaton_analysis::join::Key;
@@ -111,7 +112,14 @@ impl Store {
             affected.iter().filter(|it| wanted(it)).flat_map(|it| it.keys.clone()).collect_vec()
         };
         let kept = keys(&|it| !it.holds.is_empty());
-        let mut gone = keys(&|it| it.holds.is_empty() && it.effect == ErasureEffect::Whole);
+        let goes = |it: &Affected| it.holds.is_empty() && it.effect == ErasureEffect::Whole;
+        let mut gone = keys(&goes);
+        // An evaluator may yet quote a reply. One that a cache gave a held workflow too is kept.
+        let replies = affected.iter().filter(|it| goes(it)).flat_map(|it| it.replies.clone());
+        let replies = replies.collect_vec();
+        let held: HashMap<_, _> =
+            self.catalog.held_among(project, &replies).await?.into_iter().collect();
+        gone.extend(replies.into_iter().filter(|reply| !held.contains_key(reply)));
         gone.extend(stragglers.iter().filter(|key| !kept.contains(key)));
         let mentioning = keys(&|it| it.holds.is_empty() && it.effect == ErasureEffect::Mentions);
         let (gone_numbers, mentioning_numbers) = (

@@ -41,7 +41,8 @@ impl Store {
             workflow_ids: affected.iter().filter_map(|it| it.workflow_id).collect(),
             trace_ids: affected.iter().flat_map(|it| it.trace_ids.clone()).collect(),
         };
-        let keys: Vec<Key> = affected.into_iter().flat_map(|it| it.keys).collect();
+        let keys: Vec<Key> =
+            affected.into_iter().flat_map(|it| [it.keys, it.replies].concat()).collect();
         if keys.is_empty() {
             return Ok(None);
         }

@@ -52,6 +52,9 @@ pub struct Affected {
     pub labels: u64,
     #[serde(skip)]
     pub(super) keys: Vec<Key>,
+    /// The keys under which evaluations of its model calls are filed, if any come.
+    #[serde(skip)]
+    pub(super) replies: Vec<Key>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -233,6 +236,7 @@ fn assess(mut records: Vec<Record>, sought: &Tombstones, going: Going) -> Option
     }
     let scrubber = Scrubber::new(sought, |_| true);
     let keys = records.iter().flat_map(keys_of).unique().collect();
+    let replies = join::reply_keys(&records);
     let trace_ids = records.iter().filter_map(Record::trace_id).unique().sorted().collect();
     if let Going::AllButSpared(erased_at) = going {
         records.retain(|record| !is_spared(record, erased_at));
@@ -257,5 +261,6 @@ fn assess(mut records: Vec<Record>, sought: &Tombstones, going: Going) -> Option
         content_values: scrubbed.content,
         labels: scrubbed.labels,
         keys,
+        replies,
     })
 }

@@ -60,9 +60,7 @@ impl Store {
         records: &[Record],
         content: Content,
     ) -> Result<Vec<Record>> {
-        let calls = records.iter().filter(|record| record.trace_id().is_some());
-        let replies = calls.filter_map(join::response_key).unique().collect_vec();
-        self.records_of_each(project, &replies, content).try_concat().await
+        self.records_of_each(project, &join::reply_keys(records), content).try_concat().await
     }
 
     /// Fails if the workflows together weigh more than `limit`.

@@ -3,8 +3,10 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 use tracebaton_analysis::scenario::Scenario;
+use tracebaton_model::Record;
 
 use crate::harness::Server;
+use crate::privacy::erase;
 
 async fn add(server: &Server, workflow: &str, note: Value) -> u16 {
     let request = server.request(Method::POST, &format!("{workflow}/notes")).json(&note);
@@ -50,17 +52,22 @@ async fn notes_join_evaluations_and_leave_the_workflow_as_it_was() {
     assert!(!server.get(&format!("{path}/notes")).await.to_string().contains("Wrong"));
 }
 
-#[tokio::test]
-async fn an_evaluation_that_names_only_a_reply_is_shown_on_its_model_call() {
+/// A model call, which always gets the same reply, and an evaluation that names only that reply.
+fn scored(number: u32, name: &str) -> Vec<Record> {
     const REPLY: &str = "chatcmpl-B9MHDbslfkBeAs8l4bebGdFO";
-    let server = Server::start();
-    let mut s = Scenario::new();
+    let mut s = Scenario::numbered(number);
     s.agent("intake", |s| s.model("question", "answer").with("gen_ai.response.id", REPLY))
         .log("")
         .with("event.name", "gen_ai.evaluation.result")
-        .with("gen_ai.evaluation.name", "relevance")
+        .with("gen_ai.evaluation.name", name)
         .with("gen_ai.response.id", REPLY);
-    let records = s.records();
+    s.records()
+}
+
+#[tokio::test]
+async fn an_evaluation_that_names_only_a_reply_is_shown_on_its_model_call() {
+    let server = Server::start();
+    let records = scored(1, "relevance");
     server.send(&records).await;
     server.maintain().await;
 
@@ -77,4 +84,30 @@ async fn an_evaluation_that_names_only_a_reply_is_shown_on_its_model_call() {
     server.post("/api/v1/erasures", json!({"workflow": workflow})).await;
     assert_eq!(server.get("/api/v1/search?q=relevance").await["hits"], json!([]));
     assert_eq!(server.get("/api/v1/stats").await["logs"], 0);
+}
+
+#[tokio::test]
+async fn an_evaluation_that_comes_late_shares_the_fate_of_its_workflow() {
+    let server = Server::start();
+    let [first, second] = [scored(1, "early"), scored(2, "late")];
+    let target = |records: &[Record]| json!({"workflow": records[0].trace_id()});
+    let hits = async |word| {
+        server.get(&format!("/api/v1/search?q={word}")).await["hits"].as_array().unwrap().len()
+    };
+    server.send(&[&first[..2], &second[..2]].concat()).await;
+    let hold = server.post("/api/v1/holds", target(&second)).await;
+    erase(&server, target(&first)).await;
+    server.send(&second[2..]).await;
+    assert_eq!(hits("late").await, 1);
+
+    let release = format!("/api/v1/holds/{}", hold["id"].as_str().unwrap());
+    server.request(Method::DELETE, &release).send().await.unwrap().error_for_status().unwrap();
+    erase(&server, target(&second)).await;
+    assert_eq!(hits("late").await, 0);
+
+    let unheld = Server::start();
+    unheld.send(&first[..2]).await;
+    erase(&unheld, target(&first)).await;
+    unheld.send(&first[2..]).await;
+    assert_eq!(unheld.get("/api/v1/stats").await["logs"], 0);
 }
