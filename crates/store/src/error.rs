@@ -36,6 +36,8 @@ pub enum Error {
     Io { path: PathBuf, cause: Arc<io::Error> },
     #[error("the catalog failed: {0}")]
     Catalog(#[from] sqlx::Error),
+    #[error("the catalog failed: {0}")]
+    CatalogFile(#[from] rusqlite::Error),
     #[error("a long read of the catalog keeps its write-ahead log from being emptied")]
     CatalogInUse,
     #[error("replaced segments are kept until a backup ends")]

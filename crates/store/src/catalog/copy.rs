@@ -46,7 +46,7 @@ impl Transaction {
             let head = format!("INSERT INTO {table} ({names})");
 
             query(format!("DELETE FROM {table}")).execute(self.connection()).await?;
-            let rows = query(format!("SELECT {names} FROM {table}")).fetch(&source.readers);
+            let rows = query(format!("SELECT {names} FROM {table}")).stream(&source.readers);
             let mut batches = rows.try_chunks(64);
             while let Some(rows) = batches.try_next().await.map_err(|failure| failure.1)? {
                 let rows: Vec<_> = rows.iter().map(|row| values(row, &types)).try_collect()?;

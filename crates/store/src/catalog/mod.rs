@@ -20,6 +20,7 @@ mod pseudonym_keys;
 mod removal;
 mod retention;
 mod revisions;
+mod row;
 mod rules;
 mod segments;
 mod siem;

@@ -1,21 +1,21 @@
-//! One kind of query and of row for SQLite and PostgreSQL.
+//! One kind of query for SQLite and PostgreSQL.
 //!
 //! Queries are written once, in the SQL that both understand. `schema/postgres.sql` gives PostgreSQL
 //! the few of SQLite's functions that they use. Every integer is 64 bits, and a truth is 0 or 1.
 
 use std::fmt::{Display, Write};
-use std::ops::Range;
-use std::str::FromStr;
 
-use futures::future::BoxFuture;
-use futures::stream::BoxStream;
+use futures::future::{self, BoxFuture};
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{AssertSqlSafe, PgPool, Postgres, Row as _, Sqlite, SqlitePool};
-use tracebaton_analysis::join::Key;
-use tracebaton_model::Timestamp;
+use sqlx::postgres::PgArguments;
+use sqlx::{AssertSqlSafe, PgPool, Postgres};
+use tokio::sync::mpsc;
 
+pub use super::row::Row;
+use super::row::Scalar;
+use super::sqlite;
+use crate::keeper::uninterrupted;
 use crate::{Error, Result};
 
 /// Values in one list, so that no statement nears either database's limit on parameters.
@@ -23,13 +23,13 @@ pub const BATCH_ROWS: usize = 500;
 
 #[derive(Clone)]
 pub enum Pool {
-    Sqlite(SqlitePool),
+    Sqlite(sqlite::Connections),
     Postgres(PgPool),
 }
 
 /// A connection within a transaction.
 pub enum Connection {
-    Sqlite(sqlx::Transaction<'static, Sqlite>),
+    Sqlite(sqlite::Transaction),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
@@ -55,7 +55,7 @@ impl Pool {
     /// Waits until no other transaction is under way, in any process.
     pub async fn begin(&self) -> Result<Connection> {
         Ok(match self {
-            Self::Sqlite(pool) => Connection::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
+            Self::Sqlite(pool) => Connection::Sqlite(pool.begin().await?),
             Self::Postgres(pool) => {
                 Connection::Postgres(pool.begin_with(super::postgres::BEGIN).await?)
             }
@@ -64,7 +64,7 @@ impl Pool {
 
     pub async fn close(&self) {
         match self {
-            Self::Sqlite(pool) => pool.close().await,
+            Self::Sqlite(pool) => pool.close(),
             Self::Postgres(pool) => pool.close().await,
         }
     }
@@ -72,22 +72,25 @@ impl Pool {
 
 impl Connection {
     pub async fn commit(self) -> Result<()> {
-        Ok(match self {
-            Self::Sqlite(transaction) => transaction.commit().await,
-            Self::Postgres(transaction) => transaction.commit().await,
-        }?)
+        match self {
+            Self::Sqlite(transaction) => transaction.commit(),
+            Self::Postgres(transaction) => Ok(transaction.commit().await?),
+        }
     }
 }
 
 /// Runs statements that have no parameters.
 pub async fn script<'a>(statements: String, on: impl Into<On<'a>>) -> Result<()> {
-    let raw = sqlx::raw_sql(AssertSqlSafe(statements));
-    Ok(match on.into() {
-        On::Pool(Pool::Sqlite(pool)) => raw.execute(pool).await.map(drop),
-        On::Pool(Pool::Postgres(pool)) => raw.execute(pool).await.map(drop),
-        On::Connection(Connection::Sqlite(it)) => raw.execute(&mut **it).await.map(drop),
-        On::Connection(Connection::Postgres(it)) => raw.execute(&mut **it).await.map(drop),
-    }?)
+    let raw = |statements| sqlx::raw_sql(AssertSqlSafe(statements));
+    match on.into() {
+        On::Pool(Pool::Sqlite(pool)) => pool.lend().await?.script(&statements)?,
+        On::Pool(Pool::Postgres(pool)) => raw(statements).execute(pool).await.map(drop)?,
+        On::Connection(Connection::Sqlite(it)) => it.0.script(&statements)?,
+        On::Connection(Connection::Postgres(it)) => {
+            raw(statements).execute(&mut **it).await.map(drop)?
+        }
+    }
+    Ok(())
 }
 
 /// A parameter. PostgreSQL needs to know the type of a null too.
@@ -125,10 +128,10 @@ parameters! {
 /// A statement with `$1`, `$2`... for [`Query::bind`], or one that is pushed together. Its text
 /// comes from the code alone; everything else is a parameter.
 pub struct Query {
-    sql: String,
-    values: Vec<Value>,
+    pub(super) sql: String,
+    pub(super) values: Vec<Value>,
     /// Whether it is worth keeping prepared.
-    is_common: bool,
+    pub(super) is_common: bool,
 }
 
 pub fn query(sql: impl Into<String>) -> Query {
@@ -178,14 +181,13 @@ impl Query {
         self
     }
 
-    fn on_sqlite(self) -> sqlx::query::Query<'static, Sqlite, SqliteArguments> {
-        let query = sqlx::query::<Sqlite>(AssertSqlSafe(self.sql)).persistent(self.is_common);
-        self.values.into_iter().fold(query, |query, value| match value {
-            Value::Integer(it) => query.bind(it),
-            Value::Real(it) => query.bind(it),
-            Value::Text(it) => query.bind(it),
-            Value::Blob(it) => query.bind(it),
-        })
+    fn rows_on(&self, connection: &sqlite::Connection) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        let keep = |row| {
+            rows.push(Row::Sqlite(row));
+            Ok(())
+        };
+        connection.run(self, keep).map(|_| rows)
     }
 
     fn on_postgres(self) -> sqlx::query::Query<'static, Postgres, PgArguments> {
@@ -209,13 +211,11 @@ impl Query {
         let on = on.into();
         Box::pin(async move {
             Ok(match on {
-                On::Pool(Pool::Sqlite(it)) => self.on_sqlite().execute(it).await?.rows_affected(),
+                On::Pool(Pool::Sqlite(it)) => it.lend().await?.run(&self, |_| Ok(()))?,
                 On::Pool(Pool::Postgres(it)) => {
                     self.on_postgres().execute(it).await?.rows_affected()
                 }
-                On::Connection(Connection::Sqlite(it)) => {
-                    self.on_sqlite().execute(&mut **it).await?.rows_affected()
-                }
+                On::Connection(Connection::Sqlite(it)) => it.0.run(&self, |_| Ok(()))?,
                 On::Connection(Connection::Postgres(it)) => {
                     self.on_postgres().execute(&mut **it).await?.rows_affected()
                 }
@@ -223,24 +223,36 @@ impl Query {
         })
     }
 
-    pub fn fetch<'a>(self, on: impl Into<On<'a>>) -> BoxStream<'a, Result<Row>> {
-        let rows = match on.into() {
-            On::Pool(Pool::Sqlite(it)) => self.on_sqlite().fetch(it).map_ok(Row::Sqlite).boxed(),
-            On::Pool(Pool::Postgres(it)) => {
-                self.on_postgres().fetch(it).map_ok(Row::Postgres).boxed()
-            }
-            On::Connection(Connection::Sqlite(it)) => {
-                self.on_sqlite().fetch(&mut **it).map_ok(Row::Sqlite).boxed()
-            }
-            On::Connection(Connection::Postgres(it)) => {
-                self.on_postgres().fetch(&mut **it).map_ok(Row::Postgres).boxed()
+    /// For more rows than memory holds.
+    pub fn stream(self, pool: &Pool) -> BoxStream<'_, Result<Row>> {
+        let pool = match pool {
+            Pool::Sqlite(pool) => pool.clone(),
+            Pool::Postgres(it) => {
+                return self.on_postgres().fetch(it).map_ok(Row::Postgres).err_into().boxed();
             }
         };
-        rows.err_into().boxed()
+        let (sender, mut rows) = mpsc::channel(BATCH_ROWS);
+        let reading = uninterrupted(async move {
+            let send = |row| sender.blocking_send(Row::Sqlite(row)).map_err(|_| Error::Closed);
+            pool.lend().await?.run(&self, send).map(|_| None)
+        });
+        let rows = stream::poll_fn(move |context| rows.poll_recv(context)).map(Ok);
+        stream::select(rows, stream::once(reading).try_filter_map(future::ok)).boxed()
     }
 
     pub fn fetch_all<'a>(self, on: impl Into<On<'a>>) -> Answer<'a, Vec<Row>> {
-        Box::pin(self.fetch(on).try_collect())
+        let on = on.into();
+        Box::pin(async move {
+            let rows = match on {
+                On::Pool(Pool::Sqlite(it)) => return self.rows_on(&it.lend().await?),
+                On::Pool(Pool::Postgres(it)) => self.on_postgres().fetch_all(it).await?,
+                On::Connection(Connection::Sqlite(it)) => return self.rows_on(&it.0),
+                On::Connection(Connection::Postgres(it)) => {
+                    self.on_postgres().fetch_all(&mut **it).await?
+                }
+            };
+            Ok(rows.into_iter().map(Row::Postgres).collect())
+        })
     }
 
     pub fn fetch_optional<'a>(self, on: impl Into<On<'a>>) -> Answer<'a, Option<Row>> {
@@ -250,7 +262,9 @@ impl Query {
 
     pub fn fetch_one<'a>(self, on: impl Into<On<'a>>) -> Answer<'a, Row> {
         let row = self.fetch_optional(on);
-        Box::pin(async move { Ok(row.await?.ok_or(sqlx::Error::RowNotFound)?) })
+        Box::pin(async move {
+            row.await?.ok_or_else(|| Error::damaged("the catalog")("a row is missing"))
+        })
     }
 
     /// The first column of the only row.
@@ -280,121 +294,5 @@ impl Tuple<'_> {
         }
         self.0.push_bind(value);
         self
-    }
-}
-
-pub enum Row {
-    Sqlite(SqliteRow),
-    Postgres(PgRow),
-}
-
-/// What a column can be read as.
-pub trait Cell<'a>: Sized {
-    fn read(row: &'a Row, index: usize) -> sqlx::Result<Option<Self>>;
-
-    fn null() -> Option<Self> {
-        None
-    }
-}
-
-pub trait Scalar: for<'a> Cell<'a> + Send + 'static {}
-
-impl<T: for<'a> Cell<'a> + Send + 'static> Scalar for T {}
-
-macro_rules! cells {
-    ($($type:ty),+) => {$(
-        impl<'a> Cell<'a> for $type {
-            fn read(row: &'a Row, index: usize) -> sqlx::Result<Option<Self>> {
-                match row {
-                    Row::Sqlite(row) => row.try_get(index),
-                    Row::Postgres(row) => row.try_get(index),
-                }
-            }
-        }
-    )+};
-}
-
-cells!(f64, String, &'a str, Vec<u8>, &'a [u8]);
-
-impl Cell<'_> for i64 {
-    fn read(row: &Row, index: usize) -> sqlx::Result<Option<Self>> {
-        use sqlx::{Column, TypeInfo};
-        match row {
-            Row::Sqlite(row) => row.try_get(index),
-            // Expressions have types of their own.
-            Row::Postgres(row) => match row.try_column(index)?.type_info().name() {
-                "BOOL" => Ok(row.try_get::<Option<bool>, _>(index)?.map(Self::from)),
-                "INT4" => Ok(row.try_get::<Option<i32>, _>(index)?.map(Self::from)),
-                _ => row.try_get(index),
-            },
-        }
-    }
-}
-
-impl Cell<'_> for u32 {
-    fn read(row: &Row, index: usize) -> sqlx::Result<Option<Self>> {
-        let number = <i64 as Cell>::read(row, index)?.map(Self::try_from).transpose();
-        number.map_err(|cause| sqlx::Error::Decode(cause.into()))
-    }
-}
-
-impl Cell<'_> for bool {
-    fn read(row: &Row, index: usize) -> sqlx::Result<Option<Self>> {
-        Ok(<i64 as Cell>::read(row, index)?.map(|number| number != 0))
-    }
-}
-
-impl<'a, T: Cell<'a>> Cell<'a> for Option<T> {
-    fn read(row: &'a Row, index: usize) -> sqlx::Result<Option<Self>> {
-        Ok(T::read(row, index)?.map(Some))
-    }
-
-    fn null() -> Option<Self> {
-        Some(None)
-    }
-}
-
-impl Row {
-    pub fn at<'a, T: Cell<'a>>(&'a self, index: usize) -> Result<T> {
-        let value = T::read(self, index)?.or_else(T::null);
-        value.ok_or_else(|| Error::damaged("the catalog")("a value is missing"))
-    }
-
-    pub fn get<'a, T: Cell<'a>>(&'a self, column: &str) -> Result<T> {
-        use sqlx::ColumnIndex;
-        self.at(match self {
-            Self::Sqlite(row) => ColumnIndex::index(&column, row),
-            Self::Postgres(row) => ColumnIndex::index(&column, row),
-        }?)
-    }
-
-    pub fn count(&self, column: &str) -> Result<u64> {
-        Ok(self.get::<i64>(column)? as u64)
-    }
-
-    pub fn text(&self, column: &str) -> Result<&str> {
-        self.get(column)
-    }
-
-    pub fn key(&self, column: &str) -> Result<Key> {
-        let key = Key::from_bytes(self.get(column)?);
-        key.ok_or_else(|| Error::damaged("the catalog")("an id is not 16 bytes"))
-    }
-
-    pub fn time(&self, column: &str) -> Result<Timestamp> {
-        self.count(column).map(Timestamp)
-    }
-
-    pub fn range(&self, start: &str, length: &str) -> Result<Range<u64>> {
-        let start = self.count(start)?;
-        Ok(start..start + self.count(length)?)
-    }
-
-    pub fn parsed<T: FromStr<Err: ToString>>(&self, column: &str) -> Result<T> {
-        self.text(column)?.parse().map_err(Error::damaged("the catalog"))
-    }
-
-    pub fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {
-        serde_json::from_str(self.text(column)?).map_err(Error::damaged("the catalog"))
     }
 }

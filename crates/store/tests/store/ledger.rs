@@ -10,7 +10,6 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::file::properties::WriterProperties;
 use serde_json::json;
-use sqlx::{Connection, SqliteConnection};
 use tokio::runtime::Runtime;
 use tracebaton_ledger::{Checkpoint, document};
 use tracebaton_model::Record;
@@ -87,13 +86,9 @@ fn forge(column: &str) -> impl FnOnce(RecordBatch) -> Vec<RecordBatch> {
     }
 }
 
-fn edit_catalog(fixture: &Fixture, statements: &'static str) {
-    Runtime::new().unwrap().block_on(async {
-        let url = format!("sqlite:{}", fixture.folder().join("catalog.sqlite").display());
-        let mut catalog = SqliteConnection::connect(&url).await.unwrap();
-        sqlx::raw_sql(statements).execute(&mut catalog).await.unwrap();
-        catalog.close().await.unwrap();
-    });
+fn edit_catalog(fixture: &Fixture, statements: &str) {
+    let catalog = rusqlite::Connection::open(fixture.folder().join("catalog.sqlite")).unwrap();
+    catalog.execute_batch(statements).unwrap();
 }
 
 #[test]

@@ -1,17 +1,26 @@
 //! The catalog in a SQLite file in the data folder.
 
+mod pool;
+
 use std::path::Path;
 
-use std::time::Duration;
+use rusqlite::OpenFlags;
 
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+pub use pool::{Connection, Pool as Connections, Row, Transaction};
 
 use super::erasures::TABLES_WITH_TEXT;
 use super::sql::{Pool, query, script};
 use super::{Catalog, SCHEMA};
 use crate::{Error, FORMAT_VERSION, Result};
+use pool::Opener;
 
 pub const FILE: &str = "catalog.sqlite";
+
+/// On macOS, a sync without `fullfsync` leaves data in the drive's cache. The log is folded back in
+/// seldom, since the same pages are written again and again.
+const SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; \
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; \
+    PRAGMA temp_store = MEMORY;";
 
 impl Catalog {
     /// The catalog of a data folder, which another process may have open too.
@@ -21,26 +30,14 @@ impl Catalog {
     }
 
     pub(super) async fn open_file(path: &Path, expected: bool) -> Result<Self> {
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .busy_timeout(Duration::from_secs(30))
-            .row_buffer_size(1024)
-            // On macOS a plain fsync leaves data in the drive's cache.
-            .pragma("fullfsync", "ON")
-            .pragma("secure_delete", "ON")
-            .pragma("temp_store", "MEMORY");
-        // Join keys are random, so the writer caches pages and folds its log back in seldom.
-        let writer =
-            options.clone().pragma("cache_size", "-16384").pragma("wal_autocheckpoint", "8192");
-        let writer = Pool::Sqlite(pool(1).connect_with(writer).await?);
-        let unsynced = options.clone().synchronous(SqliteSynchronous::Normal);
-        let unsynced = unsynced.pragma("wal_autocheckpoint", "8192");
-        let unsynced = Pool::Sqlite(pool(1).connect_lazy_with(unsynced));
-        let readers = Pool::Sqlite(pool(4).connect_lazy_with(options));
-        let catalog = Self::on(writer, readers, unsynced);
+        let pool = |size, own: &str| {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+            let opener = Opener { path: path.into(), flags, setup: format!("{SETUP} {own}") };
+            Pool::Sqlite(Connections::new(opener, size))
+        };
+        // Join keys are random, so the writer caches pages.
+        let writer = pool(1, "PRAGMA cache_size = -16384");
+        let catalog = Self::on(writer, pool(4, ""), pool(1, "PRAGMA synchronous = NORMAL"));
 
         let mut transaction = catalog.begin().await?;
         match query("PRAGMA user_version").scalar(transaction.connection()).await? {
@@ -67,9 +64,8 @@ impl Catalog {
     pub(super) async fn snapshot_sqlite(data: &Path) -> Result<Self> {
         let path = data.join(FILE);
         path.metadata().map_err(Error::io(&path))?;
-        let options = SqliteConnectOptions::new().filename(&path).read_only(true);
-        let only = Pool::Sqlite(pool(1).connect_with(options).await?);
-        query("BEGIN").execute(&only).await?;
+        let (flags, setup) = (OpenFlags::SQLITE_OPEN_READ_ONLY, "BEGIN".into());
+        let only = Pool::Sqlite(Connections::new(Opener { path: path.clone(), flags, setup }, 1));
 
         match query("PRAGMA user_version").scalar(&only).await? {
             0 | FORMAT_VERSION => Ok(Self::on(only.clone(), only.clone(), only)),
@@ -107,9 +103,4 @@ impl Catalog {
             query("PRAGMA wal_checkpoint(TRUNCATE)").scalar(&self.writer).await?;
         if is_blocked { Err(Error::CatalogInUse) } else { Ok(()) }
     }
-}
-
-fn pool(connections: u32) -> SqlitePoolOptions {
-    let pool = SqlitePoolOptions::new().max_connections(connections);
-    pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None)
 }
