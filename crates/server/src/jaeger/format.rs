@@ -1,8 +1,10 @@
 //! Spans in Jaeger's JSON model, mapped as OpenTelemetry's Jaeger translator maps them.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use tracebaton_model::{Attributes, Emitter, JsonWriter, Span, SpanKind, StatusCode, Value};
 
 use crate::streamed::Streamed;
@@ -14,21 +16,20 @@ pub struct Tag<'a> {
 
 /// Adds a trace, given its spans, of which there is at least one.
 pub fn add_trace(answer: &mut Streamed, spans: Vec<Arc<Span>>) -> &mut Streamed {
-    let mut emitters: Vec<Arc<Emitter>> = Vec::new();
+    // The number of each process, by what is written of it and by each emitter that is one.
+    let (mut processes, mut emitters) = (HashMap::new(), HashMap::new());
     answer.text(format!(r#"{{"traceID":"{}","spans":"#, spans[0].trace_id));
     answer.array(spans, |answer, span| {
-        let same = |it: &Arc<Emitter>| {
-            Arc::ptr_eq(it, &span.emitter) || it.resource == span.emitter.resource
-        };
-        let process = emitters.iter().position(same).unwrap_or_else(|| {
-            emitters.push(span.emitter.clone());
-            emitters.len() - 1
+        let process = *emitters.entry(Arc::as_ptr(&span.emitter)).or_insert_with(|| {
+            let (mut written, next) = (Vec::new(), processes.len());
+            JsonWriter(&mut written).object(|out| write_process(out, &span.emitter));
+            *processes.entry(written).or_insert(next)
         });
         answer.part(move |out| JsonWriter(out).object(|out| write_span(out, &span, process)))
     });
     let processes = move |out: &mut JsonWriter| {
-        for (process, emitter) in emitters.iter().enumerate() {
-            out.key(&process_id(process)).object(|out| write_process(out, emitter));
+        for (written, process) in processes.into_iter().sorted_by_key(|(_, number)| *number) {
+            out.key(&process_id(process)).0.extend(written);
         }
     };
     answer.text(r#","processes":"#).part(|out| JsonWriter(out).object(processes)).text("}")
