@@ -8,6 +8,7 @@ mod render;
 mod terminal;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -28,9 +29,16 @@ struct Arguments {
     command: Command,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let exit = Arguments::parse().command.run().await.unwrap_or_else(|error| {
+/// Each thread that has served requests keeps about 8 MiB of the allocator's pages. Spare threads
+/// take work in turn, so with a longer wait all those of one busy moment would stay for good.
+const SPARE_THREADS_WAIT: Duration = Duration::from_millis(20);
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.enable_all().thread_keep_alive(SPARE_THREADS_WAIT).build();
+    let outcome = runtime.expect("threads can be started").block_on(command.run());
+    let exit = outcome.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
         Exit::BadInput
     });

@@ -174,7 +174,7 @@ impl Catalog {
     ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for values in values.chunks(BATCH_ROWS) {
-            let mut query = select();
+            let mut query = select().look_up();
             query.push_list(values.iter().cloned());
             rows.extend(query.fetch_all(&self.readers).await?);
         }

@@ -51,7 +51,8 @@ impl Catalog {
     pub async fn segments(&self, project: &Project) -> Result<Vec<Arc<Segment>>> {
         loop {
             let listed =
-                query("SELECT id FROM segments WHERE project = $1 ORDER BY last_time DESC");
+                query("SELECT id FROM segments WHERE project = $1 ORDER BY last_time DESC")
+                    .look_up();
             let ids: Vec<SegmentId> = listed.bind(project.as_str()).scalars(&self.readers).await?;
             let known = ids.iter().filter_map(|id| Some((*id, self.segment_rows.get(id)?)));
             let mut found: HashMap<_, _> = known.collect();

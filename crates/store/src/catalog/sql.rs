@@ -132,10 +132,11 @@ pub struct Query {
     pub(super) values: Vec<Value>,
     /// Whether it is worth keeping prepared.
     pub(super) is_common: bool,
+    pub(super) is_look_up: bool,
 }
 
 pub fn query(sql: impl Into<String>) -> Query {
-    Query { sql: sql.into(), values: Vec::new(), is_common: true }
+    Query { sql: sql.into(), values: Vec::new(), is_common: true, is_look_up: false }
 }
 
 type Answer<'a, T> = BoxFuture<'a, Result<T>>;
@@ -144,6 +145,11 @@ impl Query {
     pub fn bind(mut self, value: impl Into<Value>) -> Self {
         self.values.push(value.into());
         self
+    }
+
+    /// Says that it only reads, along an index, and so is over before another thread could start.
+    pub fn look_up(self) -> Self {
+        Self { is_look_up: true, ..self }
     }
 
     pub fn push(&mut self, sql: impl Display) -> &mut Self {

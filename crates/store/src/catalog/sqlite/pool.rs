@@ -80,13 +80,12 @@ impl Connection {
 
     /// Gives `take` each row of the answer, and returns how many rows the statement changed.
     pub fn run(&self, query: &Query, take: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        block_in_place(|| {
-            match query.is_common {
-                true => run(&mut *self.0.prepare_cached(&query.sql)?, &query.values, take),
-                false => run(&mut self.0.prepare(&query.sql)?, &query.values, take),
-            }?;
-            Ok(self.0.changes())
-        })
+        let work = || match query.is_common {
+            true => run(&mut *self.0.prepare_cached(&query.sql)?, &query.values, take),
+            false => run(&mut self.0.prepare(&query.sql)?, &query.values, take),
+        };
+        if query.is_look_up { work() } else { block_in_place(work) }?;
+        Ok(self.0.changes())
     }
 }
 
