@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use foldhash::HashSet;
+use futures::TryStreamExt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
@@ -205,7 +206,6 @@ impl Store {
             }
             let records =
                 self.records_within(usize::MAX, project, &[key], Content::Shown).await?.remove(0);
-            let evaluations = self.evaluations_of(project, &records, Content::Hidden).await?;
             let Some(mut affected) = block_in_place(|| assess(records, sought, going)) else {
                 continue;
             };
@@ -213,6 +213,8 @@ impl Store {
             affected.workflow_id = workflow.map(|workflow| workflow.id);
             affected.holds = self.catalog.holds_on(project, &affected.keys).await?;
             if affected.effect == ErasureEffect::Whole && affected.holds.is_empty() {
+                let evaluations = self.records_of_each(project, &affected.replies, Content::Hidden);
+                let evaluations = evaluations.try_concat().await?;
                 for key in evaluations.iter().filter_map(join::home).unique() {
                     // It may have been looked at already, for what it mentions.
                     if seen.remove(&key) {
